@@ -1,0 +1,26 @@
+# Set the image and the settings, create the secret that docs/deploy.md describes, then:
+# kubectl apply -k deploy/kubernetes
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - deployment.yaml
+  - service.yaml
+  - disruption-budget.yaml
+
+images:
+  - name: regretd
+    newName: regretd
+    newTag: 0.1.0
+
+# A change here renames the map, which rolls the workers.
+configMapGenerator:
+  - name: regretd
+    literals:
+      - REGRETD_BROKERS=kafka:9093
+      - REGRETD_LOG_FORMAT=json
+      - REGRETD_SECURITY_PROTOCOL=SASL_SSL
+      - REGRETD_SASL_MECHANISM=SCRAM-SHA-512
+      - REGRETD_SASL_USERNAME=regretd
+      - REGRETD_SASL_PASSWORD_FILE=/etc/regretd/kafka/password
+      - REGRETD_TLS_CA_FILE=/etc/regretd/kafka/ca.crt
