@@ -18,7 +18,8 @@ def conda_prefix(package: str, version: str) -> Path:
 
 async def _install(spec: str, prefix: Path) -> None:
     with TemporaryDirectory(dir=prefix) as scratch, progress_bar() as progress:
-        downloads = _Downloads(progress, f"Downloading {spec.removesuffix('.*')}")
+        title = f"Downloading {spec.removesuffix('.*')}"
+        downloads = _Downloads(progress, title)  # type: ignore[abstract]  # Its other hooks may stay empty.
         gateway = Gateway(cache_dir=Path(scratch, "index"))
         packages = await solve(["conda-forge"], [spec], gateway, virtual_packages=VirtualPackage.detect())
         progress.update(downloads.task, total=sum(package.size or 0 for package in packages))
