@@ -1,0 +1,1 @@
+"""Events from files, replayed without a broker, and the report on them."""

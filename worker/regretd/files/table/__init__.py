@@ -1,0 +1,1 @@
+"""Tables as people and spreadsheets write them. What is ambiguous is refused, never guessed."""

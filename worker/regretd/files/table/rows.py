@@ -1,0 +1,137 @@
+"""From bytes to the header and the rows beneath it."""
+
+import csv
+import io
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import chardet
+from clevercsv import Detector
+
+from regretd.files.options import FileOptions
+from regretd.files.source import Source, peek
+from regretd.files.table.numerals import is_number
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+SEPARATORS = [",", ";", "\t", "|"]
+OPENING_LINES = 100
+DIALECT_SAMPLE_CHARACTERS = 50_000
+LONGEST_CELL_CHARACTERS = 1 << 24  # an ignored column may hold a whole prompt
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        """How many cells hold something. The first counts regardless, since an index has no name."""
+        return 1 + sum(bool(cell.strip()) for cell in self.cells[1:])
+
+    @property
+    def has_number(self) -> bool:
+        return any(map(is_number, self.cells))
+
+
+@dataclass(frozen=True)
+class Block:
+    lines: list[int]
+    rows: list[list[str]]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    separator: str
+    header: Row
+    blocks: Iterator[Block]
+
+
+def open_sheet(source: Source, chunks: Iterator[bytes], options: FileOptions) -> Sheet:
+    head, chunks = peek(chunks)
+    encoding = options.encoding or chardet.detect(head, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    texts = (
+        block.decode().removeprefix("\N{BYTE ORDER MARK}")
+        for block in source.whole_lines(source.as_utf8(chunks, encoding))
+    )
+    opening = ""
+    for text in texts:  # a pipe may bring the header long before the first row
+        opening += text
+        lines = opening.splitlines()[options.header_line or 1 :]
+        if len(lines) > OPENING_LINES or any(map(_looks_like_data, lines)):
+            break
+    separator = options.separator or _separator(opening)
+    blocks = _blocks(source, chain([opening], texts), separator)
+    first = next(blocks, None)
+    if first is None:
+        raise source.error("is empty.")
+    header = _header(
+        source, list(islice(map(Row, first.lines, first.rows), OPENING_LINES + (options.header_line or 0))), options
+    )
+    start = first.lines.index(header.line) + 1
+    rest = [Block(first.lines[start:], first.rows[start:])] if first.rows[start:] else []
+    return Sheet(separator, header, chain(rest, blocks))
+
+
+def _looks_like_data(line: str) -> bool:
+    return any(separator in line for separator in SEPARATORS) and any(map(str.isdigit, line))
+
+
+def _separator(opening: str) -> str:
+    lines = opening[:DIALECT_SAMPLE_CHARACTERS].replace("\0", "").splitlines()[:OPENING_LINES]
+    dialect = Detector().detect("\n".join(lines), delimiters=SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _blocks(source: Source, texts: Iterator[str], separator: str) -> Iterator[Block]:
+    """Yield the rows that are not empty: a block for each text, so that none waits for input that is yet to come."""
+    last_lines: deque[int] = deque()
+
+    def lines_of_each_text() -> Iterator[list[str]]:
+        count = 0
+        for text in texts:
+            lines = io.StringIO(text, newline="").readlines()
+            count += len(lines)
+            last_lines.append(count)
+            yield lines
+
+    csv.field_size_limit(LONGEST_CELL_CHARACTERS)
+    reader = csv.reader(
+        chain.from_iterable(lines_of_each_text()), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    block, line = Block([], []), 1
+    try:
+        for row in reader:
+            if any(row):
+                block.lines.append(line)
+                block.rows.append(row)
+            line = reader.line_num + 1
+            if line > last_lines[0]:
+                while last_lines and line > last_lines[0]:
+                    last_lines.popleft()
+                if block.rows:
+                    yield block
+                    block = Block([], [])
+    except csv.Error as error:
+        raise source.error(f"a quotation mark is out of place, or never closed ({error}).", line) from error
+
+
+def _header(source: Source, rows: list[Row], options: FileOptions) -> Row:
+    """The header is the fullest row above the numbers, which tells it from titles and notes."""
+    if options.header_line:
+        for row in rows:
+            if row.line == options.header_line:
+                return row
+        raise source.error("--header-line names a line that is empty or missing.", options.header_line)
+    fullest = max(row.filled for row in rows)
+    start = next((at for at, row in enumerate(rows) if 2 * row.filled > fullest and row.has_number), len(rows))
+    header = max(rows[:start], key=lambda row: row.filled, default=rows[0])
+    if header.has_number:
+        raise source.error(
+            "the header should name the experts, but holds numbers. Add a header, "
+            f"or give its line (--header-line {header.line} if it is this one).",
+            header.line,
+        )
+    return header
