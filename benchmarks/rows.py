@@ -1,0 +1,50 @@
+"""What is raced, against whom, and the ratio aimed at. Warm-ups are as long as the JVM needs to stop getting faster."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from benchmarks.backlog import Workload
+from benchmarks.entrants import Entrant, KafkaStreams, QuixStreams, Regretd
+from benchmarks.latency import P50, P99, Latency
+from benchmarks.restore import FROM_ASSIGNMENT, FROM_START, Restore
+from benchmarks.throughput import TOTAL_CPU, WALL, WORKER_CPU, Throughput
+
+
+@dataclass(frozen=True)
+class Row:
+    """Each of the `compared` figures is a cost. The first picks the best rival, and is held to the target."""
+
+    trial: Throughput | Latency | Restore
+    target: float | None
+    rivals: tuple[Entrant, ...] = (KafkaStreams(),)
+    compared: tuple[str, ...] = (WORKER_CPU, TOTAL_CPU)
+    subject: Regretd = field(default_factory=Regretd)
+
+
+def backlog(warm_up: int, measured: int, **shape: Any) -> Throughput:
+    return Throughput(Workload(warm_up, **shape), Workload(measured, seed=1, **shape))
+
+
+STANDARD = backlog(2_000_000, 1_500_000)
+
+ROWS = {
+    "standard": Row(STANDARD, 2),
+    "quix": Row(backlog(200_000, 700_000), 3, (QuixStreams(),)),
+    "million-keys": Row(backlog(2_000_000, 1_000_000, keys=1_000_000), 3),
+    "2-experts": Row(backlog(2_000_000, 1_500_000, experts=2), 1.5),
+    "100-experts": Row(backlog(400_000, 200_000, experts=100), 1.5),
+    "1000-experts": Row(backlog(50_000, 25_000, experts=1000), 1.5),
+    "named": Row(backlog(2_000_000, 1_000_000, named=True), 1.5),
+    "hot-key": Row(backlog(2_000_000, 1_500_000, keys=1), 1.5, (KafkaStreams(cached=True),)),
+    "lz4": Row(backlog(2_000_000, 1_500_000, codec="lz4"), 1.5),
+    # Loading takes a request for each batch, so the warm-up comes in large ones.
+    "single-records": Row(replace(STANDARD, measured=Workload(600_000, batch_records=1, seed=1)), 1),
+    "latency": Row(
+        Latency(backlog=Workload(200_000, keys=1000), paced=Workload(10_000, keys=1000, seed=1)),
+        target=2,
+        rivals=tuple(KafkaStreams(commit_ms=interval) for interval in (1, 3, 10)),
+        compared=(P99, P50),
+    ),
+    "restore": Row(Restore(1_000_000), 2, compared=(FROM_START, FROM_ASSIGNMENT)),
+    "scale-out": Row(backlog(1_000_000, 2_000_000), None, (Regretd(),), (WALL,), subject=Regretd(workers=2)),
+}
