@@ -1,0 +1,1 @@
+"""The rules: numbers in, numbers out. Nothing here knows of JSON, Kafka or a clock."""
