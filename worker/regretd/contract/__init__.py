@@ -1,0 +1,1 @@
+"""What users send, read and store, as pydantic models."""

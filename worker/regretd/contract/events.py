@@ -1,0 +1,123 @@
+"""Events. They are typed dicts, which pydantic validates in half the time of models.
+
+N is the type of a number, whose allowed magnitude is a setting. A field that is null counts as left out.
+"""
+
+import functools
+from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
+
+from pydantic import ConfigDict, Field, Tag, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+from regretd.contract.settings import HalfLife, LearnerSettings, Magnitude, MaxPending, Top
+
+N = TypeVar("N", bound=float)
+
+Action = Literal[
+    "losses", "matrix", "vector", "loss", "forecasts", "outcome", "ask", "retire", "configure", "restore", "delete"
+]
+ACTIONS: tuple[str, ...] = get_args(Action)
+
+_closed = with_config(ConfigDict(strict=True, extra="forbid"))
+_first_fit = Field(union_mode="left_to_right")
+_first_fault = Field(fail_fast=True)
+# Tags name a union's members in pydantic's errors. Messages leave out whatever starts with this mark.
+TAG_MARK = "\0"
+_list, _object, _other = Tag(TAG_MARK + "list"), Tag(TAG_MARK + "object"), Tag(TAG_MARK + "other")
+
+Position = Annotated[int, Field(ge=0)]
+Count = Annotated[int, Field(ge=1)]
+Vector = Annotated[list[N], _first_fault]
+Matrix = Annotated[list[Vector[N]], _first_fault]
+PerExpert = Annotated[
+    Annotated[list[N | None], _first_fault, _list] | Annotated[dict[str, N | None], _object], _first_fit
+]
+Subset = Annotated[
+    Annotated[list[str], _first_fault, _list] | Annotated[list[Position], _first_fault, _other], _first_fit
+]
+
+
+@_closed
+class ComplexVector(TypedDict, Generic[N]):
+    re: Vector[N]
+    im: Vector[N]
+
+
+@_closed
+class ComplexMatrix(TypedDict, Generic[N]):
+    re: Matrix[N]
+    im: Matrix[N]
+
+
+AnyVector = Annotated[Annotated[Vector[N], _list] | Annotated[ComplexVector[N], _object], _first_fit]
+AnyMatrix = Annotated[Annotated[Matrix[N], _list] | Annotated[ComplexMatrix[N], _object], _first_fit]
+
+
+@_closed
+class Shape(TypedDict, total=False):
+    """The size of a list or matrix learner that has had no round yet. Give one of the two."""
+
+    experts: Count
+    dimension: Count
+
+
+@_closed
+class Served(TypedDict, Generic[N], total=False):
+    """What the sender acted on: a distribution; a choice with its probability; or a forecast."""
+
+    distribution: Annotated[Annotated[PerExpert[N], _list] | Annotated[AnyMatrix[N], _other], _first_fit] | None
+    choice: Annotated[Annotated[str, _other] | Annotated[Position, _list], _first_fit] | None
+    probability: Annotated[float, Field(gt=0, le=1)] | None
+    offered: Subset | None
+    forecast: N | None
+
+
+@_closed
+class Configure(TypedDict, total=False):
+    """The settings that a live learner can change. Null unsets one."""
+
+    half_life: HalfLife | None
+    top: Top | None
+    max_pending: MaxPending
+    missing_loss: Magnitude | None
+
+
+@_closed
+class Restore(TypedDict, total=False):
+    """An exported learner: its stored records in base64. Without `learner`, more of its remembered decisions."""
+
+    learner: str
+    pending: dict[str, str]
+
+
+@with_config(ConfigDict(strict=True, title="Event"))
+class Event(TypedDict, Generic[N], total=False):
+    """One action for one learner. `forecasts` with `outcome` is one action. Unknown fields are ignored."""
+
+    losses: PerExpert[N] | None
+    matrix: AnyMatrix[N] | None
+    vector: AnyVector[N] | None
+    loss: N | None
+    forecasts: PerExpert[N] | None
+    outcome: N | None
+    ask: Annotated[Annotated[bool, _other] | Annotated[Subset, _list] | Annotated[Shape, _object], _first_fit] | None
+    retire: list[str] | None
+    configure: Configure | None
+    restore: Restore | None
+    delete: bool | None
+
+    key: str | None
+    id: str | None
+    served: Served[N] | None
+    seq: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None
+    source: str | None
+    settings: LearnerSettings | None
+
+
+Parsed = dict[str, Any]  # A valid Event, as the engine handles it.
+
+
+@functools.cache
+def event_adapter(max_magnitude: float) -> TypeAdapter[Parsed]:
+    number = Annotated[float, Field(ge=-max_magnitude, le=max_magnitude)]
+    return TypeAdapter(Event[number])

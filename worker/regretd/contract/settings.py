@@ -1,0 +1,56 @@
+"""The settings of a learner, and the limits on events."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+Rule = Literal["hedge", "adahedge", "mlpol"]
+Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
+HalfLife = Annotated[float, Field(gt=0, le=1e15)]
+Top = Annotated[int, Field(ge=1, le=1000)]
+MaxPending = Annotated[int, Field(ge=1, le=10**9)]
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[1] - ends[0] < 1e-50:
+        raise ValueError("the first number should be less than the second")
+    return ends
+
+
+class LearnerSettings(BaseModel):
+    """How a learner learns. They are stored with it when its first event creates it."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", defer_build=True)
+
+    epsilon: Annotated[float, Field(ge=1e-12, le=0.5)] | None = Field(
+        None, description="A fixed learning rate, at most 0.5. Without it the learner tunes itself."
+    )
+    rule: Rule | None = Field(
+        None, description="By default hedge if there is an epsilon, mlpol for forecasts, and otherwise adahedge."
+    )
+    range: Annotated[tuple[Magnitude, Magnitude], AfterValidator(_rising)] | None = Field(
+        None, description="The least and greatest loss, eigenvalue, forecast or outcome. With epsilon, 0 and 1."
+    )
+    half_life: HalfLife | None = Field(None, description="Rounds after which a loss counts half. Unset: never forget.")
+    seed: int = Field(0, ge=-(2**63), lt=2**63, description="Seeds the draws, together with the key.")
+    top: Top | None = Field(None, description="Publish this many leaders in place of the whole distribution.")
+    center: bool = Field(False, description="Subtract the mean of the earlier vectors from each vector.")
+    loss_function: Literal["square", "absolute", "pinball"] = Field("square", description="How forecasts are scored.")
+    quantile: float = Field(0.5, gt=0, lt=1, description="The quantile of the pinball loss.")
+    max_pending: MaxPending = Field(10_000, description="How many requests a learner remembers while they wait.")
+    missing_loss: Magnitude | None = Field(None, description="The loss of a routed request that never reports back.")
+
+
+class Limits(BaseModel):
+    """An event that would pass one of these is rejected."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    max_experts: int = Field(100_000, ge=1, description="Experts of one learner.")
+    max_dimension: int = Field(512, ge=1, description="Dimension of a matrix learner.")
+    max_name_bytes: int = Field(1024, ge=1, description="Bytes of a key, an expert's name, an id or a source.")
+    max_magnitude: float = Field(1e50, gt=0, le=1e60, description="Absolute value of a number in an event.")
+    max_state_bytes: int = Field(2**30, ge=1, description="Bytes of state in a partition, past which none is added.")
+    max_record_bytes: int = Field(
+        16 * 2**20, ge=1024, le=2**28, description="Bytes of an event, a decision or a stored learner, with its key."
+    )

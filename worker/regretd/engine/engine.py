@@ -1,0 +1,169 @@
+"""The engine: events in; decisions and rejections out; changes left in the store, uncommitted."""
+
+import contextlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+from regretd.contract.events import event_adapter
+from regretd.contract.rejections import Rejection, explain
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine import writing
+from regretd.engine.column import Column
+from regretd.engine.dispatch import apply
+from regretd.engine.profile import resolve
+from regretd.engine.store import Store
+from regretd.engine.workbench import Spoiled, Workbench
+from regretd.errors import BadEvent, BadSettings, Refusal
+from regretd.jit import Integers
+from regretd.learning import layout as at
+
+WORK_PER_SLICE = 16 * 2**20  # Roughly bytes of decisions and rows: tens of milliseconds
+
+Texts = Sequence[bytes | None]
+
+
+@dataclass(frozen=True)
+class Results:
+    """What became of a slice of a batch. Indices count from the start of the batch."""
+
+    end: int  # Every event before this one has now been dealt with.
+    accepted: Integers
+    decisions: Column
+    rejections: list[tuple[int, Rejection]]
+    actions: Counter[str]
+    evicted: int
+
+
+@dataclass(frozen=True)
+class _Batch:
+    keys: Texts
+    values: Texts
+    origins: Integers | None
+    default_key: bytes | None
+
+
+class Engine:
+    def __init__(self, defaults: LearnerSettings, limits: Limits, store: Store | None = None) -> None:
+        check_defaults(defaults)
+        self.defaults, self.limits, self.store = defaults, limits, store or Store()
+        self._parse = event_adapter(limits.max_magnitude).validator.validate_json
+
+    def process(
+        self, keys: Texts, values: Texts, origins: Integers | None = None, default_key: bytes | None = None
+    ) -> Iterator[Results]:
+        """Apply events in order, a slice of bounded work at a time: a small event can have a large decision.
+
+        `origins` has each event's partition and offset. `default_key` serves events that name no learner.
+        """
+        batch, start, width = _Batch(keys, values, origins, default_key), 0, len(values)
+        while start < len(values):
+            try:
+                results = self._attempt(batch, start, min(start + width, len(values)))
+                width = 2 * (results.end - start)
+            except Refusal:
+                raise
+            except Exception as error:
+                # The store is untouched. Halving finds the event at fault, so that no event can block the rest.
+                if width > 1:
+                    width = min(width, len(values) - start) // 2 or 1
+                    continue
+                rejections = [(start, self._rejection(batch, start, _as_fault(error)))]
+                results = Results(start + 1, np.zeros(0, np.int64), Column.of([]), rejections, Counter(), 0)
+            start = results.end
+            yield results
+
+    def _attempt(self, batch: _Batch, start: int, end: int) -> Results:
+        bench = Workbench(self.store, self.defaults, self.limits)
+        tape, parse, default_key = bench.tape, self._parse, batch.default_key
+        small = min(self.limits.max_record_bytes, self._most_numbers())
+        labels: list[bytes] = []
+        rejections: list[tuple[int, Rejection]] = []
+        for key, value in zip(batch.keys[start:end], batch.values[start:end], strict=True):
+            try:
+                if value is None or len(value) > small:
+                    value = self._checked(bench, value)
+                labels.append(apply(bench, key, parse(value), default_key))
+            except (BadEvent, ValidationError) as error:
+                index = start + len(labels) + len(rejections)
+                rejections.append((index, self._rejection(batch, index, _as_fault(error))))
+            if tape.work > WORK_PER_SLICE:
+                break
+
+        end = start + len(labels) + len(rejections)
+        accepted = np.arange(start, end)
+        if rejections:
+            accepted = np.delete(accepted, [index - start for index, _ in rejections])
+        origins = None if batch.origins is None else batch.origins[accepted]
+        decisions, forms = writing.write(list(tape.forms), tape.answers(), labels, origins, tape.work)
+        if labels and (longest := decisions.lengths.max()) > self.limits.max_record_bytes:
+            fault = bench.too_large(f"the decision would take {longest} bytes", "max_record_bytes", "set top")
+            raise Spoiled(fault)
+
+        actions: Counter[str] = Counter()
+        for form, count in zip(tape.forms, np.bincount(forms).tolist(), strict=False):
+            if form.move.action:
+                actions[form.move.action] += count
+        self.store.write(bench.changes())
+        return Results(end, accepted, decisions, rejections, actions, bench.evicted)
+
+    def _most_numbers(self) -> int:
+        """In a valid event: a complex matrix and the rho that was served, or three for each expert."""
+        return max(4 * self.limits.max_dimension**2, 3 * self.limits.max_experts) + 100_000
+
+    def _checked(self, bench: Workbench, value: bytes | None) -> bytes:
+        """Refuse what is too large before parsing it, which can take thirty times its bytes."""
+        if value is None:
+            raise BadEvent("malformed", 'the record has no value; to delete a learner, send {"delete": true}')
+        if len(value) > self.limits.max_record_bytes:
+            raise bench.too_large(f"the event has {len(value)} bytes", "max_record_bytes")
+        if (numbers := value.count(b",")) > self._most_numbers():
+            raise bench.too_large(f"the event has {numbers} values", "max_experts")
+        return value
+
+    def _rejection(self, batch: _Batch, index: int, fault: BadEvent) -> Rejection:
+        key, value = batch.keys[index], batch.values[index]
+        fields = {}
+        if value and len(value) <= self._most_numbers():
+            with contextlib.suppress(ValueError, AttributeError):
+                fields = {name: text for name, text in orjson.loads(value).items() if isinstance(text, str)}
+        name = _text(key) or fields.get("key") or _text(batch.default_key)
+        partition, offset = (None, None) if batch.origins is None else batch.origins[index].tolist()
+        most = self.limits.max_name_bytes
+        return Rejection(
+            reason=fault.reason,  # type: ignore[arg-type]
+            message=str(fault),
+            key=name and name[:most],
+            id=fields["id"][:most] if "id" in fields else None,
+            partition=partition,
+            offset=offset,
+            event=_text(value and value[: self.limits.max_record_bytes]),
+            truncated=len(value or b"") > self.limits.max_record_bytes,
+        )
+
+
+def check_defaults(defaults: LearnerSettings) -> None:
+    try:
+        resolve(at.EXPERTS, defaults, ())
+    except BadEvent as fault:
+        raise BadSettings(str(fault).removeprefix("settings.")) from None
+
+
+def _text(octets: bytes | None) -> str | None:
+    return None if octets is None else octets.decode(errors="replace")
+
+
+def _as_fault(error: Exception) -> BadEvent:
+    if isinstance(error, Spoiled):
+        return error.fault
+    if isinstance(error, BadEvent):
+        return error
+    if isinstance(error, ValidationError):
+        return explain(error)
+    if isinstance(error, FloatingPointError):
+        return BadEvent("out_of_range", "the event's result is not finite; send smaller numbers")
+    return BadEvent("malformed", f"regretd failed on this event ({type(error).__name__}); please report it")

@@ -1,0 +1,155 @@
+"""The learners that a batch touches, decoded from the store. The store changes only if the whole batch succeeds."""
+
+import orjson
+
+from regretd.contract import state
+from regretd.contract.rejections import shown
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine.forms import Form, Move, form_of
+from regretd.engine.memos import Memos, Usage
+from regretd.engine.profile import Experts, Profile, split
+from regretd.engine.store import Store
+from regretd.engine.tape import Tape
+from regretd.errors import BadEvent
+from regretd.jit import Floats
+from regretd.learning import layout as at
+from regretd.learning import rows
+
+
+class Spoiled(Exception):
+    """An event proved bad after it had changed the workbench, which must now be thrown away."""
+
+    def __init__(self, fault: BadEvent) -> None:
+        self.fault = fault
+
+
+class Learner:
+    """`profile` is None until the learner exists. `row` is where its numbers are in the pool."""
+
+    __slots__ = ("key", "label", "memos", "profile", "row", "sources")
+
+    def __init__(self, key: bytes, label: bytes) -> None:
+        self.key, self.label = key, label
+        self.profile: Profile | None = None
+        self.row = 0
+        self.sources = b""
+        self.memos: Memos | None = None
+
+    def record_bytes(self) -> int:
+        return len(self.key) + self.profile.record_bytes + len(self.sources) if self.profile else 0
+
+
+class Workbench:
+    def __init__(self, store: Store, defaults: LearnerSettings, limits: Limits) -> None:
+        self.store, self.defaults, self.limits = store, defaults, limits
+        self.tape = Tape()
+        self.learners: dict[bytes | None, Learner] = {}
+        self.first_profiles: dict[tuple[int, Experts], Profile] = {}
+        self._usage = Usage(store.size_bytes)
+        self.evicted = 0
+
+    def open(self, key: bytes) -> Learner:
+        if len(key) > self.limits.max_name_bytes:
+            raise self.too_large(f"the key has {len(key)} bytes", "max_name_bytes")
+        try:
+            learner = Learner(key, orjson.dumps(key.decode()))
+        except UnicodeDecodeError:
+            raise BadEvent("malformed", f"the key {shown(key)} is not UTF-8; send keys as text") from None
+        if record := self.store.learners.get(key):
+            try:
+                row, learner.profile, learner.sources = split(record)
+            except state.Damaged as error:
+                raise state.Damaged(
+                    f"The learner {shown(key.decode())} cannot be read: {error}. See `regretd reset`"
+                ) from None
+            learner.row = self.tape.place(row)
+        self.learners[key] = learner
+        return learner
+
+    def memos(self, learner: Learner) -> Memos:
+        if learner.memos is None:
+            learner.memos = Memos(learner.key, self.store.memos(learner.key), self.tape, self._usage)
+        return learner.memos
+
+    def play(
+        self, learner: Learner, profile: Profile, move: Move, arguments: bytes = b"", memo: int = at.NO_MEMO
+    ) -> None:
+        """Queue a step, after giving the learner this profile."""
+        if profile is not learner.profile:
+            self.adopt(learner, profile)
+        form: Form = profile.forms.get(move) or form_of(profile, move)
+        self.tape.queue(form, learner.row, arguments, memo)
+
+    def adopt(self, learner: Learner, profile: Profile) -> None:
+        """Reshape the learner's numbers for a profile with a kind, more experts or complex entries, or create them."""
+        old = learner.profile
+        if old is None:
+            self.install(learner, profile, profile.blank_row)
+        elif profile.tail == old.tail:
+            learner.profile = profile
+        elif profile.kind != old.kind:  # It has had no feedback, so only its count of draws is worth keeping.
+            draws = self.row(learner)[at.DRAWS]
+            self.install(learner, profile, profile.blank_row)
+            self.tape.poke(learner.row + at.DRAWS, draws)
+        elif profile.parts != old.parts:
+            self.install(learner, profile, rows.to_complex(self.row(learner)).tobytes())
+            self.memos(learner).rewrite(rows.memo_to_complex)
+        else:
+            self_tuned = profile.settings.epsilon is None
+            joined = rows.join(self.row(learner), profile.kind, old.size, profile.size, self_tuned)
+            self.install(learner, profile, joined.tobytes())
+
+    def install(self, learner: Learner, profile: Profile, row: bytes) -> None:
+        """Give the learner a new profile and numbers, unless there is no room for them."""
+        before, after = learner.record_bytes(), len(learner.key) + profile.record_bytes + len(learner.sources)
+        if after > before:
+            self.check_room(after)
+        self._usage.size_bytes += after - before
+        learner.profile, learner.row = profile, self.tape.place(row)
+        self.tape.poke(learner.row + at.STREAM, rows.stream(profile.settings.seed, learner.key))
+
+    def set_sources(self, learner: Learner, sources: bytes) -> None:
+        self._usage.size_bytes += len(sources) - len(learner.sources)
+        learner.sources = sources
+        if learner.record_bytes() > self.limits.max_record_bytes:
+            raise Spoiled(self.too_large(f"the learner would take {learner.record_bytes()} bytes", "max_record_bytes"))
+
+    def remove(self, learner: Learner) -> None:
+        self.memos(learner).clear()
+        self._usage.size_bytes -= learner.record_bytes()
+        learner.profile, learner.sources = None, b""
+
+    def row(self, learner: Learner) -> Floats:
+        assert learner.profile
+        return self.tape.read(learner.row, learner.profile.row_bytes)
+
+    def check_room(self, record_bytes: int) -> None:
+        if record_bytes > self.limits.max_record_bytes:
+            raise self.too_large(f"the stored record would take {record_bytes} bytes", "max_record_bytes")
+        if self._usage.size_bytes >= self.limits.max_state_bytes:
+            raise self.too_large("the partition's state is full", "max_state_bytes", "delete some learners")
+
+    def too_large(self, fact: str, limit: str, remedy: str = "send less") -> BadEvent:
+        flag, value = limit.replace("_", "-"), getattr(self.limits, limit)
+        return BadEvent("too_large", f"{fact}, and the limit is {value}; {remedy}, or raise --{flag}")
+
+    def check_name(self, field: str, name: str) -> bytes:
+        if len(encoded := name.encode()) > self.limits.max_name_bytes:
+            raise self.too_large(f"{field} {shown(name)} has {len(encoded)} bytes", "max_name_bytes")
+        return encoded
+
+    def changes(self) -> dict[bytes, bytes | None]:
+        """The state records that differ from the store's."""
+        self.tape.play()
+        changes: dict[bytes, bytes | None] = {}
+        pool, stored = self.tape.pool, self.store.learners.get
+        for learner in self.learners.values():
+            record = None
+            if profile := learner.profile:
+                row = pool[8 * learner.row : 8 * learner.row + profile.row_bytes]
+                record = b"".join((profile.header, row, profile.tail, learner.sources))
+            if record != stored(learner.key):
+                changes[learner.key] = record
+            if learner.memos:
+                learner.memos.save(changes)
+        return changes
