@@ -1,0 +1,1 @@
+"""The worker: its loop, the life of a partition, and the adapter to Kafka."""

@@ -1,0 +1,92 @@
+"""What can be wrong between a partition's state and the cluster. A worker refuses; `regretd reset` mends."""
+
+from typing import NamedTuple
+
+from regretd.contract.rejections import shown
+from regretd.contract.state import Checkpoint, NewerFormat
+from regretd.errors import Refusal
+from regretd.streaming.log import Survey
+from regretd.streaming.replica import Replica
+from regretd.streaming.stream import EVENT_STREAMS, Stream
+
+
+class Finding(NamedTuple):
+    cause: str
+    mend: str | None  # What `regretd reset` would do, if anything short of starting over helps
+
+
+def refusal(findings: list[Finding], group: str) -> Refusal:
+    cause, mend = findings[0]
+    more = f" (and {len(findings) - 1} more)" if len(findings) > 1 else ""
+    if mend is None:
+        return Refusal(f"{cause}{more}. `regretd reset --name {group} --start-over` would discard every learner")
+    return Refusal(f"{cause}{more}. Stop the workers and run `regretd reset --name {group}`, which would {mend}")
+
+
+def damage(replica: Replica) -> list[Finding]:
+    return [
+        Finding(
+            f"the state record {shown(key.decode(errors='replace'))} cannot be read: {error}",
+            None if isinstance(error, NewerFormat) else "delete it",
+        )
+        for key, error in replica.damaged.items()
+    ]
+
+
+def examine(partition: int, replica: Replica, survey: Survey) -> tuple[Checkpoint, list[Finding]]:
+    """The checkpoint to go on from, with every finding mended."""
+    stored, totals = replica.checkpoint, replica.store.committed
+    records = totals.learners + totals.pending
+    findings = damage(replica)
+    if stored and stored.group != survey.group:
+        cause = f"the state topic belongs to the group {shown(stored.group)}, and each group needs its own"
+        findings.append(Finding(cause, f"hand it to the group {survey.group}"))
+    if stored and stored.homes != survey.homes:
+        cause = f"keys were spread over {stored.homes} partitions, but the rerouted topic now has {survey.homes}"
+        findings.append(Finding(f"{cause}: create it again with {stored.homes}, or move with `regretd export`", None))
+    if stored and stored.records != records and not replica.damaged:
+        cause = f"the state holds {records} records, where {stored.records} were committed"
+        findings.append(Finding(cause, "go on with those that are there"))
+    if not stored and records:
+        findings.append(Finding("the state has learners but no checkpoint", "go on from the group's offsets"))
+
+    offsets = {stream: _offset(partition, stream, stored, survey, findings) for stream in EVENT_STREAMS}
+    mended = Checkpoint(
+        group=survey.group,
+        input_id=survey.topic_ids[Stream.INPUT],
+        input_offset=offsets[Stream.INPUT],
+        rerouted_id=survey.topic_ids[Stream.REROUTED],
+        rerouted_offset=offsets[Stream.REROUTED],
+        homes=survey.homes,
+        records=records,
+    )
+    return mended, [Finding(f"partition {partition}: {cause}", mend) for cause, mend in findings]
+
+
+def offset_in(checkpoint: Checkpoint, stream: Stream) -> int:
+    return checkpoint.input_offset if stream is Stream.INPUT else checkpoint.rerouted_offset
+
+
+def _offset(partition: int, stream: Stream, stored: Checkpoint | None, survey: Survey, findings: list[Finding]) -> int:
+    place, topic = (stream, partition), f"the {stream.name.lower()} topic"
+    if place not in survey.starts:  # A partition added later has no rerouted twin.
+        return 0
+    start, committed = survey.starts[place], survey.group_offsets.get(place)
+    if stored and survey.topic_ids[stream] != (stored.input_id if stream is Stream.INPUT else stored.rerouted_id):
+        findings.append(Finding(f"{topic} was deleted and created again", "read the new one from its start"))
+        return start
+
+    offset = offset_in(stored, stream) if stored else start
+    if committed is not None and not stored and stream is Stream.INPUT:
+        cause = f"the group has read {topic} to offset {committed}, but the state is gone"
+        findings.append(Finding(cause, "go on from there, with new learners in place of the lost ones"))
+    elif committed is not None and stored and committed > offset:
+        cause = f"the group has read {topic} to offset {committed}, but the state reflects it only to {offset}"
+        findings.append(Finding(cause, "skip the events between"))
+    if committed is not None and (not stored or committed > offset):
+        offset = committed
+
+    if offset < start:
+        cause = f"offsets {offset} to {start - 1} of {topic} were deleted before they were read"
+        findings.append(Finding(cause, "skip them"))
+    return max(offset, start)

@@ -1,0 +1,1 @@
+"""The adapter to kafka-python. Its quirks go no further than this package."""

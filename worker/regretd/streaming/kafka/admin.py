@@ -1,0 +1,183 @@
+"""The topics and the group: creating them, checking them, and finding their offsets."""
+
+import contextlib
+import time
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+
+from regretd.contract.settings import Limits
+from regretd.errors import Interrupted, Refusal
+from regretd.streaming.findings import Finding
+from regretd.streaming.kafka.clients import connect, translated
+from regretd.streaming.log import Survey
+from regretd.streaming.settings import Connection, Topics
+from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
+
+# What a topic must be set to, or records that the guarantee rests on would be dropped.
+POLICIES = {
+    Stream.INPUT: {"cleanup.policy": "delete"},
+    Stream.STATE: {"cleanup.policy": "compact"},
+    Stream.REROUTED: {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
+}
+_STATE_SEGMENT_BYTES = 32 * 2**20  # Small, since the newest segment is never compacted and restores must read it.
+_SPREAD_TO_BROKERS_S = 10
+
+
+class Topic(NamedTuple):
+    id: str
+    partitions: int
+
+
+def overhead_bytes(limits: Limits) -> int:
+    """What a batch of one record takes beyond `max_record_bytes`: a key, an origin and the framing."""
+    return limits.max_name_bytes + 256
+
+
+class Admin:
+    def __init__(self, connection: Connection, topics: Topics) -> None:
+        self.topics = topics
+        self._connection = connection
+        self._client: Any = None
+        self._streams = {topics.of(stream): stream for stream in Stream}
+
+    def close(self) -> None:
+        client, self._client = self._client, None
+        if client:
+            client.close()
+
+    @contextlib.contextmanager
+    def _asking(self, doing: str) -> Iterator[Any]:
+        """A client that has failed is replaced, since it never looks again for a coordinator that has moved."""
+        self._client = self._client or connect(KafkaAdminClient, self._connection)
+        try:
+            with translated(doing):
+                yield self._client
+        except Interrupted:
+            self.close()
+            raise
+
+    def describe(self, streams: Iterable[Stream] = Stream) -> dict[Stream, Topic]:
+        """Those that exist."""
+        found = {}
+        with self._asking("Describing the topics") as client:
+            for topic in client.describe_topics([self.topics.of(stream) for stream in streams]):
+                error = errors.for_code(topic["error_code"])
+                if error is errors.NoError:
+                    found[self._streams[topic["name"]]] = Topic(str(topic["topic_id"]), len(topic["partitions"]))
+                elif error is not errors.UnknownTopicOrPartitionError:
+                    raise error(topic["name"])
+        return found
+
+    def describe_all(self) -> dict[Stream, Topic]:
+        """Waits a little, since news of a topic takes a moment to reach every broker."""
+        deadline = time.monotonic() + _SPREAD_TO_BROKERS_S
+        while len(found := self.describe()) < len(Stream):
+            if time.monotonic() > deadline:
+                missing = ", ".join(self.topics.of(stream) for stream in Stream if stream not in found)
+                raise Refusal(f"The topic {missing} was deleted. Start again, and follow what the worker says then")
+            time.sleep(0.05)
+        return found
+
+    def create_missing(self, limits: Limits) -> dict[Stream, Topic]:
+        """With the cluster's replication factor. Workers that start together may all try."""
+        found = self.describe()
+        partitions = found[Stream.INPUT].partitions if Stream.INPUT in found else self.topics.partitions
+        largest = limits.max_record_bytes + overhead_bytes(limits)
+        wanted = {}
+        for stream in set(Stream) - set(found):
+            configs = {"max.message.bytes": str(largest), "cleanup.policy": "delete"} | POLICIES.get(stream, {})
+            if stream in (Stream.STATE, Stream.REROUTED):
+                configs |= {"segment.bytes": str(max(_STATE_SEGMENT_BYTES, 2 * largest)), "segment.ms": "3600000"}
+            wanted[self.topics.of(stream)] = {"num_partitions": partitions, "configs": configs}
+        if wanted:
+            with self._asking("Creating the topics") as client:
+                for topic in client.create_topics(wanted, raise_errors=False)["topics"]:
+                    error = errors.for_code(topic["error_code"])
+                    if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+                        raise error(f"{topic['name']}: {topic['error_message']}")
+        return self.describe_all()
+
+    def grow_state(self, found: Mapping[Stream, Topic]) -> None:
+        """Each input partition needs a place for its checkpoint."""
+        if (count := found[Stream.INPUT].partitions) > found[Stream.STATE].partitions:
+            with self._asking("Adding state partitions") as client, contextlib.suppress(errors.InvalidPartitionsError):
+                client.create_partitions({self.topics.of(Stream.STATE): count})
+
+    def configs(self) -> dict[Stream, dict[str, str]]:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in self._streams]
+        deadline = time.monotonic() + _SPREAD_TO_BROKERS_S / 3
+        with self._asking("Reading the topics' settings") as client:
+            while not all((found := client.describe_configs(resources, config_filter="all")["topic"]).values()):
+                if time.monotonic() > deadline:  # The library drops the error.
+                    raise errors.TopicAuthorizationFailedError([topic for topic in found if not found[topic]])
+                time.sleep(0.1)
+        return {self._streams[topic]: {name: each["value"] for name, each in found[topic].items()} for topic in found}
+
+    def wrong_policies(self, configs: Mapping[Stream, Mapping[str, str]]) -> list[Finding]:
+        return [
+            Finding(f"the topic {self.topics.of(stream)} has {name}={has}, which drops records", f"set it to {value}")
+            for stream, policies in POLICIES.items()
+            for name, value in policies.items()
+            if (has := configs[stream][name]) != value
+        ]
+
+    def set_policies(self) -> None:
+        resources = [ConfigResource(ConfigResourceType.TOPIC, self.topics.of(s), dict(POLICIES[s])) for s in POLICIES]
+        with self._asking("Changing the topics' settings") as client:
+            for topic, outcome in client.alter_configs(resources)["topic"].items():
+                if outcome != "OK":
+                    raise errors.KafkaError(f"{topic}: {outcome}")
+
+    def survey(self, partitions: Collection[int], found: Mapping[Stream, Topic], tombstones_kept_s: float) -> Survey:
+        homes = found[Stream.REROUTED].partitions
+        states = [(Stream.STATE, number) for number in partitions]
+        events = [(stream, n) for stream in EVENT_STREAMS for n in partitions if n < found[stream].partitions]
+        with self._asking("Reading the group's offsets") as client:
+            committed = client.list_group_offsets(self.topics.name)[self.topics.name]
+        group_offsets = {
+            (self._streams[partition.topic], partition.partition): position.offset
+            for partition, position in committed.items()
+            if partition.topic in self._streams and position.offset >= 0
+        }
+        starts = self.offsets(states + events, OffsetSpec.EARLIEST)
+        ids = {stream: topic.id for stream, topic in found.items()}
+        ends = self.offsets(events + states, OffsetSpec.LATEST)
+        return Survey(self.topics.name, ids, homes, tombstones_kept_s, group_offsets, starts, ends)
+
+    def offsets(self, places: Collection[Place], which: Any) -> dict[Place, int]:
+        """Read uncommitted: an open transaction would hide committed records that lie beyond it."""
+        if not places:
+            return {}
+        with self._asking("Reading the topics' offsets") as client:
+            found = client.list_partition_offsets({self._partition(place): which for place in places})
+            offsets = {place: found[self._partition(place)].offset for place in places}
+        if min(offsets.values()) < 0:
+            raise Interrupted("A partition has no leader")
+        return offsets
+
+    def trim(self, offsets: Mapping[Place, int]) -> None:
+        with self._asking("Trimming the rerouted topic") as client:
+            client.delete_records({self._partition(place): offset for place, offset in offsets.items()})
+
+    def members(self, group: str) -> int:
+        with self._asking("Describing the group") as client:
+            return len(client.describe_groups([group])[group]["members"])
+
+    def set_group_offsets(self, offsets: Mapping[Place, int]) -> None:
+        positions = {self._partition(place): OffsetAndMetadata(offset, "", -1) for place, offset in offsets.items()}
+        with self._asking("Setting the group's offsets") as client:
+            for error in client.alter_group_offsets(self.topics.name, positions).values():
+                if error is not errors.NoError:
+                    raise error()
+
+    def delete(self, streams: Iterable[Stream]) -> None:
+        """These topics, and the group."""
+        with self._asking("Deleting the state") as client:
+            client.delete_groups([self.topics.name])
+            client.delete_topics([self.topics.of(stream) for stream in streams])
+
+    def _partition(self, place: Place) -> TopicPartition:
+        return TopicPartition(self.topics.of(place[0]), place[1])

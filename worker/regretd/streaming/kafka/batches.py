@@ -1,0 +1,125 @@
+"""Whole record batches to columns and back. Record by record, kafka-python would cost ten times the rest."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from crc32c import crc32c
+
+from regretd.engine.column import Column
+from regretd.errors import BadEvent, Interrupted
+from regretd.jit import Integers, Octets
+from regretd.streaming.kafka import framing as f
+from regretd.streaming.kafka.codecs import inflate
+from regretd.streaming.log import Fetched, Records
+from regretd.streaming.stream import Place
+
+_DECODED_AT_ONCE = 4 * 2**20
+_MOST_RECORDS = 1_000_000  # In one batch
+_SMALLEST_RECORD, _CRC_FROM = 7, 21
+
+
+def decode(
+    place: Place, offset: int, fetch: bytes, aborted: Iterable[tuple[int, int]], most_batch_bytes: int
+) -> Iterator[Fetched]:
+    """The committed records of a fetch from `offset` on, a few megabytes at a time.
+
+    `aborted` has the first offset and the producer of each aborted transaction that the fetch touches.
+    """
+    data = np.frombuffer(fetch, np.uint8)
+    batches = np.zeros((f.count(data), f.BATCH_FIELDS), np.int64)
+    f.scan(data, batches)
+    if not len(batches) or (end := int(batches[-1, f.NEXT_OFFSET])) <= offset:
+        return
+    _check_crcs(fetch, batches)
+    batches = batches[_committed(batches, aborted) & (batches[:, f.NEXT_OFFSET] > offset)]
+    batches[:, f.START] += f.BATCH_HEADER
+
+    while offset < end:
+        records, count, fault = _leading_records(data, batches, most_batch_bytes)
+        reached = max(int(batches[count - 1, f.NEXT_OFFSET]), offset + 1) if count < len(batches) else end
+        if fault:
+            span = f"{batches[0, f.BASE_OFFSET]} to {batches[0, f.NEXT_OFFSET] - 1}"
+            fault = BadEvent(fault.reason, f"the batch of offsets {span} {fault}")
+            offset = max(offset, int(batches[0, f.BASE_OFFSET]))
+        first = int(records.offsets.searchsorted(offset))  # A seek can land in mid-batch.
+        yield Fetched(place, offset, reached, records.take(slice(first, None)), fault)
+        offset, batches = reached, batches[count:]
+
+
+def _check_crcs(fetch: bytes, batches: Integers) -> None:
+    view, current = memoryview(fetch), batches[batches[:, f.MAGIC] == 2]
+    spans = zip((current[:, f.START] + _CRC_FROM).tolist(), current[:, f.END].tolist(), strict=True)
+    if [crc32c(view[start:end]) for start, end in spans] != current[:, f.CRC].tolist():
+        raise Interrupted(f"A batch at or after offset {batches[0, f.BASE_OFFSET]} failed its CRC check")
+
+
+def _committed(batches: Integers, aborted: Iterable[tuple[int, int]]) -> Octets:
+    """Which batches hold users' records that stand. A producer's abort lasts until its next marker."""
+    attributes = batches[:, f.ATTRIBUTES]
+    standing = attributes & f.CONTROL == 0
+    waiting, aborting = deque(sorted(aborted)), set()
+    if waiting:
+        for index in np.flatnonzero(attributes & f.TRANSACTIONAL).tolist():
+            batch = batches[index]
+            while waiting and waiting[0][0] < batch[f.NEXT_OFFSET]:
+                aborting.add(waiting.popleft()[1])
+            if not standing[index]:
+                aborting.discard(batch[f.PRODUCER])
+            elif batch[f.PRODUCER] in aborting:
+                standing[index] = False
+    return standing  # type: ignore[no-any-return]
+
+
+def _leading_records(data: Octets, batches: Integers, most_bytes: int) -> tuple[Records, int, BadEvent | None]:
+    """The records of the first few sound batches and how many those are, or else what is wrong with the first."""
+    fault = None
+    if (batches[:, f.ATTRIBUTES] & f.CODEC_BITS).any():
+        data, batches, fault = _inflated(data, batches, most_bytes)
+    counts, sizes = batches[:, f.COUNT], batches[:, f.END] - batches[:, f.START]
+    credible = (batches[:, f.MAGIC] == 2) & (counts <= np.minimum(sizes // _SMALLEST_RECORD, _MOST_RECORDS))
+    leading = batches if credible.all() else batches[: credible.argmin()]
+    spans = np.empty((f.RECORD_FIELDS, leading[:, f.COUNT].sum()), np.int64)
+    sound = f.walk(data, leading, spans)
+    if not sound and len(batches) and counts[0] > _MOST_RECORDS:
+        fault = BadEvent("too_large", f"has more than {_MOST_RECORDS} records; send smaller batches")
+    elif not sound and len(batches):
+        fault = BadEvent("malformed", "is not in Kafka's message format 2; check the producer")
+    return _records(data, spans[:, : counts[:sound].sum()]), sound or 1, None if sound else fault
+
+
+def _inflated(data: Octets, batches: Integers, most_bytes: int) -> tuple[Octets, Integers, BadEvent | None]:
+    bodies, size, fault = [], 0, None
+    for start, end, attributes in batches[:, [f.START, f.END, f.ATTRIBUTES]].tolist():
+        body = data[start:end].tobytes()
+        try:
+            bodies.append(
+                inflate(attributes & f.CODEC_BITS, body, most_bytes) if attributes & f.CODEC_BITS and body else body
+            )
+        except BadEvent as error:
+            fault = error
+            break
+        if (size := size + len(bodies[-1])) >= _DECODED_AT_ONCE:
+            break
+    joined, batches = Column.of(bodies), batches[: len(bodies)].copy()
+    batches[:, f.START], batches[:, f.END] = joined.starts, joined.starts + joined.lengths
+    return joined.data, batches, fault
+
+
+def _records(data: Octets, spans: Integers) -> Records:
+    keys = Column(data, spans[f.KEY_START], spans[f.KEY_LENGTH])
+    return Records(spans[f.OFFSET], spans[f.TIME], keys, Column(data, spans[f.VALUE_START], spans[f.VALUE_LENGTH]))
+
+
+def frame(keys: Column, values: Column, most_bytes: int) -> Iterator[tuple[bytearray, int]]:
+    """Batches with their headers still blank, and their counts. A record larger than `most_bytes` goes alone."""
+    ends = (np.maximum(keys.lengths, 0) + np.maximum(values.lengths, 0) + f.MOST_OVERHEAD).cumsum()
+    first = before = 0
+    while first < len(keys):
+        last = max(int(ends.searchsorted(before + most_bytes - f.BATCH_HEADER, "right")), first + 1)
+        batch = bytearray(f.BATCH_HEADER + ends[last - 1] - before)
+        k, v = keys.take(slice(first, last)), values.take(slice(first, last))
+        size = f.write(k.data, k.starts, k.lengths, v.data, v.starts, v.lengths, np.frombuffer(batch, np.uint8))
+        del batch[size:]
+        yield batch, last - first
+        first, before = last, ends[last - 1]

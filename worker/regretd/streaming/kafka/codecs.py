@@ -1,0 +1,51 @@
+"""Inflating a batch up to a limit. kafka-python's own decoders have none, so a small batch could fill the memory."""
+
+import gzip
+import io
+from collections.abc import Iterator
+
+import cramjam
+import lz4.frame
+import zstandard
+
+from regretd.errors import BadEvent
+
+_GZIP, _SNAPPY, _LZ4, _ZSTD = range(1, 5)
+_XERIAL_MAGIC, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
+
+
+def inflate(codec: int, body: bytes, most_bytes: int) -> bytes:
+    inflated = bytearray()
+    try:
+        for piece in _snappy_pieces(body, most_bytes) if codec == _SNAPPY else _pieces(codec, body):
+            if piece is None or len(inflated) + len(piece) > most_bytes:
+                raise BadEvent("too_large", f"inflates to more than {most_bytes} bytes; send smaller batches")
+            inflated += piece
+    except BadEvent:
+        raise
+    except Exception as error:  # Each codec has its own.
+        raise BadEvent("malformed", f"cannot be decompressed ({error}); check the producer") from None
+    return bytes(inflated)
+
+
+def _pieces(codec: int, body: bytes) -> Iterator[bytes]:
+    source = io.BytesIO(body)
+    if codec == _ZSTD:
+        reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
+    else:
+        reader = {_GZIP: gzip.open, _LZ4: lz4.frame.open}[codec](source)
+    return iter(lambda: reader.read(2**18), b"")
+
+
+def _snappy_pieces(body: bytes, most_bytes: int) -> Iterator[bytes | None]:
+    """None for a block that is too large. Java's producers cut snappy into blocks; librdkafka's send one."""
+    blocks = [body]
+    if body.startswith(_XERIAL_MAGIC):
+        blocks, at = [], _XERIAL_HEADER
+        while at < len(body):
+            size = int.from_bytes(body[at : at + 4])
+            blocks.append(body[at + 4 : at + 4 + size])
+            at += 4 + size
+    for block in blocks:
+        fits = cramjam.snappy.decompress_raw_len(block) <= most_bytes
+        yield bytes(cramjam.snappy.decompress_raw(block)) if fits else None

@@ -1,0 +1,132 @@
+"""Kernels for Kafka's record batches (message format 2). They check every bound: the bytes come from outside."""
+
+import numpy as np
+
+from regretd.engine.column import copy
+from regretd.jit import Integers, Octets, inlined, leaf
+
+BATCH_HEADER = 61
+MOST_OVERHEAD = 24  # Bytes that a record takes beyond its key and value
+
+# What `scan` finds out about a batch.
+START, END, BASE_OFFSET, NEXT_OFFSET, MAGIC, CRC, ATTRIBUTES, FIRST_TIME, LAST_TIME, PRODUCER, COUNT = range(11)
+BATCH_FIELDS = 11
+CODEC_BITS, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 7, 8, 16, 32
+
+# What `walk` finds out about a record.
+OFFSET, TIME, KEY_START, KEY_LENGTH, VALUE_START, VALUE_LENGTH = range(6)
+RECORD_FIELDS = 6
+
+
+@inlined
+def _signed(data: Octets, start: int, size: int) -> int:
+    number = np.int64(np.int8(data[start]))
+    for i in range(start + 1, start + size):
+        number = number << 8 | data[i]
+    return int(number)
+
+
+@leaf
+def count(data: Octets) -> int:
+    """How many whole batches `data` starts with. A fetch may end in mid-batch."""
+    start = batches = 0
+    while start + 12 <= len(data) and 5 <= _signed(data, start + 8, 4) <= len(data) - start - 12:
+        start, batches = start + 12 + _signed(data, start + 8, 4), batches + 1
+    return batches
+
+
+@leaf
+def scan(data: Octets, batches: Integers) -> None:
+    """Describe the batches that `count` found."""
+    start = 0
+    for index in range(len(batches)):
+        batch, base, size = batches[index], _signed(data, start, 8), _signed(data, start + 8, 4)
+        batch[START], batch[END], batch[BASE_OFFSET], batch[NEXT_OFFSET] = start, start + 12 + size, base, base + 1
+        if data[start + 16] == 2 and 12 + size >= BATCH_HEADER:
+            batch[MAGIC] = 2
+            batch[CRC] = _signed(data, start + 17, 4) & 0xFFFFFFFF
+            batch[ATTRIBUTES] = _signed(data, start + 21, 2)
+            batch[NEXT_OFFSET] += max(_signed(data, start + 23, 4), 0)
+            batch[FIRST_TIME], batch[LAST_TIME] = _signed(data, start + 27, 8), _signed(data, start + 35, 8)
+            batch[PRODUCER], batch[COUNT] = _signed(data, start + 43, 8), max(_signed(data, start + 57, 4), 0)
+        start += 12 + size
+
+
+@inlined
+def _read(data: Octets, at: int, end: int) -> tuple[int, int]:
+    """A zigzag varint, and where the next field starts: past `end` if it was cut short."""
+    number = shift = 0
+    while at < end and shift < 64:
+        octet = int(data[np.uint64(at)])
+        number, shift, at = number | (octet & 127) << shift, shift + 7, at + 1
+        if octet < 128:
+            return (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1), at
+    return 0, end + 1
+
+
+@leaf
+def walk(data: Octets, batches: Integers, records: Integers) -> int:
+    """Describe each record of the batches, which lie between START and END. Returns how many batches were sound."""
+    found = 0
+    for index in range(len(batches)):
+        batch = batches[index]
+        at = batch[START]
+        for _ in range(batch[COUNT]):
+            size, at = _read(data, at, batch[END])
+            if not 0 < size <= batch[END] - at:
+                return index
+            end = at + size
+            time, at = _read(data, at + 1, end)
+            offset, at = _read(data, at, end)
+            records[OFFSET, found] = batch[BASE_OFFSET] + offset  # Compaction leaves gaps.
+            records[TIME, found] = batch[LAST_TIME] if batch[ATTRIBUTES] & LOG_APPEND_TIME else batch[FIRST_TIME] + time
+            for field in (KEY_START, VALUE_START):
+                size, at = _read(data, at, end)
+                if at > end or not -1 <= size <= end - at:
+                    return index
+                records[field, found], records[field + 1, found] = at, size
+                at += max(size, 0)
+            at, found = end, found + 1  # Headers are skipped.
+        if at != batch[END]:
+            return index
+    return len(batches)
+
+
+@inlined
+def _width(number: int) -> int:
+    width, rest = 1, max(number, 0) >> 6
+    while rest:
+        width, rest = width + 1, rest >> 7
+    return width
+
+
+@inlined
+def _write(out: Octets, at: int, number: int) -> int:
+    zigzag = number << 1 ^ number >> 63
+    while zigzag > 127:
+        out[at], zigzag, at = zigzag & 127 | 128, zigzag >> 7, at + 1
+    out[at] = zigzag
+    return at + 1
+
+
+@leaf
+def write(
+    keys: Octets,
+    key_starts: Integers,
+    key_lengths: Integers,
+    values: Octets,
+    value_starts: Integers,
+    value_lengths: Integers,
+    out: Octets,
+) -> int:
+    """Frame records after the room for a batch's header, and return where they end."""
+    at = BATCH_HEADER
+    for i in range(len(key_starts)):
+        key_bytes, value_bytes = max(key_lengths[i], 0), max(value_lengths[i], 0)
+        at = _write(out, at, 3 + _width(i) + _width(key_bytes) + key_bytes + _width(value_bytes) + value_bytes)
+        out[at] = out[at + 1] = 0  # No attributes, and the batch's timestamp
+        at = _write(out, _write(out, at + 2, i), key_lengths[i])
+        at = _write(out, copy(out, at, keys, key_starts[i], key_bytes), value_lengths[i])
+        at = copy(out, at, values, value_starts[i], value_bytes) + 1
+        out[at - 1] = 0  # No headers
+    return at

@@ -1,0 +1,192 @@
+"""The worker's Log, on Kafka."""
+
+import contextlib
+import logging
+import threading
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from kafka import ConsumerRebalanceListener
+
+from regretd.contract.settings import Limits
+from regretd.errors import BadSettings, Interrupted, Refusal
+from regretd.streaming.findings import refusal
+from regretd.streaming.kafka import internals
+from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
+from regretd.streaming.kafka.assignor import PairedAssignor
+from regretd.streaming.kafka.clients import translated
+from regretd.streaming.kafka.reader import Reader
+from regretd.streaming.kafka.writer import BATCH_BYTES, Writer
+from regretd.streaming.log import Assigned, Fetched, Survey, Write
+from regretd.streaming.settings import Connection, Topics, WorkerSettings
+from regretd.streaming.stream import Place, Stream
+
+logger = logging.getLogger(__name__)
+
+_INFLATED_BEYOND_A_RECORD = 16 * 2**20
+
+
+class KafkaLog:
+    def __init__(self, connection: Connection, topics: Topics, settings: WorkerSettings, limits: Limits) -> None:
+        self._connection, self._topics, self._settings = connection, topics, settings
+        self._admin = Admin(connection, topics)
+        self._found = self._admin.create_missing(limits)
+        self._admin.grow_state(self._found)
+        configs = self._check_topics()
+        self._tombstones_kept_s = int(configs[Stream.STATE]["delete.retention.ms"]) / 1000
+        self.limits = _fitted(limits, topics, configs)
+
+        followed = [topics.of(stream) for stream in (Stream.INPUT, Stream.STATE, Stream.REROUTED)]
+        self._reader = Reader(
+            connection,
+            topics,
+            limits.max_record_bytes + _INFLATED_BEYOND_A_RECORD,
+            group_id=topics.name,
+            group_instance_id=settings.instance_id,
+            session_timeout_ms=settings.session_timeout_ms,
+            heartbeat_interval_ms=min(500, settings.session_timeout_ms // 3),
+            max_poll_interval_ms=max(60_000, 4 * settings.transaction_timeout_ms),
+            partition_assignment_strategy=[PairedAssignor(*followed)],
+        )
+        self._membership = _Membership(self._reader.consumer)
+        self._reader.consumer.subscribe(followed, listener=self._membership)
+        self._transactional_id = f"{topics.name}-{settings.instance_id or uuid.uuid4().hex}"
+        self._writer: Writer | None = None
+        self._trimmed: dict[Place, int] = {}
+
+    def close(self) -> None:
+        """Leave the group, so that others take over at once."""
+        self._drop_writer()
+        self._reader.close()
+        self._admin.close()
+
+    def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
+        with translated("Joining the group"):
+            fetched = self._reader.poll(wait_s, busy) if self._membership.settled(wait_s) else []
+        return self._membership.news() or fetched
+
+    def read_from(self, place: Place, offset: int) -> None:
+        self._reader.read_from(place, offset)
+
+    def stop_reading(self, place: Place) -> None:
+        self._membership.pause(self._reader.partition(place))
+
+    def end(self, place: Place) -> int:
+        return self._reader.end(place)
+
+    def survey(self, partitions: Collection[int]) -> Survey:
+        return self._admin.survey(partitions, self._same_topics(), self._tombstones_kept_s)
+
+    def fence(self) -> None:
+        if self._writer is None:
+            batch_bytes = min(BATCH_BYTES, self.limits.max_record_bytes)
+            timeout_ms, streams = self._settings.transaction_timeout_ms, set(Stream) - {Stream.INPUT}
+            self._writer = Writer(
+                self._connection, self._topics, streams, timeout_ms, self._transactional_id, batch_bytes
+            )
+
+    def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
+        self.fence()
+        assert self._writer
+        try:
+            return self._writer.send(writes)
+        except Interrupted:
+            self._drop_writer()
+            raise
+
+    def commit(self, offsets: Mapping[Place, int], token: object) -> None:
+        assert self._writer
+        in_doubt = True
+        try:
+            in_doubt = self._writer.commit(offsets, token)
+        finally:
+            if in_doubt:
+                self._drop_writer()
+
+    def tend(self, trim: Mapping[Place, int]) -> None:
+        self._admin.grow_state(self._same_topics())
+        if fresh := {place: offset for place, offset in trim.items() if offset > self._trimmed.get(place, 0)}:
+            self._admin.trim(fresh)
+            self._trimmed |= fresh
+
+    def _drop_writer(self) -> None:
+        if self._writer:
+            self._writer.close()
+        self._writer = None
+
+    def _check_topics(self) -> dict[Stream, dict[str, str]]:
+        configs = self._admin.configs()
+        if findings := self._admin.wrong_policies(configs):
+            raise refusal(findings, self._topics.name)
+        inputs, homes = (self._found[stream].partitions for stream in (Stream.INPUT, Stream.REROUTED))
+        if inputs < homes:
+            fact = f"keys are spread over {homes} partitions, but {self._topics.of(Stream.INPUT)} has only {inputs}"
+            raise Refusal(f"{fact}. Add partitions to it, or use `regretd export` and `regretd reset --start-over`")
+        return configs
+
+    def _same_topics(self) -> dict[Stream, Topic]:
+        found = self._admin.describe_all()
+        for stream in (Stream.INPUT, Stream.STATE, Stream.REROUTED):
+            if found[stream].id != self._found[stream].id:
+                fact = f"the topic {self._topics.of(stream)} was deleted and created again"
+                raise Refusal(f"{fact}. Stop the workers and run `regretd reset --name {self._topics.name}`")
+        return found
+
+
+def _fitted(limits: Limits, topics: Topics, configs: Mapping[Stream, Mapping[str, str]]) -> Limits:
+    """A record that its topic refuses would fail its transaction for ever, so the limit must fit every topic."""
+    room, name, topic = min(
+        (int(configs[stream][name]) - overhead_bytes(limits), name, topics.of(stream))
+        for stream in set(Stream) - {Stream.INPUT}
+        for name in ("max.message.bytes", "segment.bytes")
+    )
+    if room >= limits.max_record_bytes:
+        return limits
+    if "max_record_bytes" in limits.model_fields_set or room < 1024:
+        raise BadSettings(f"The {name} of {topic} leaves room for {room} bytes; raise it, or lower --max-record-bytes")
+    logger.info("--max-record-bytes is %d, to fit the %s of %s", room, name, topic)
+    return limits.model_copy(update={"max_record_bytes": room})
+
+
+class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
+    """The callbacks run on the I/O thread, where nothing may block. They only stop reading, and leave the news."""
+
+    def __init__(self, consumer: Any) -> None:
+        self._consumer = consumer
+        self._news: list[Assigned] = []
+        self._joining: Any = None
+        self._joined = threading.Event()
+
+    def on_partitions_revoked(self, revoked: Any) -> None:
+        """Work in hand need not be dropped here: its commit is fenced, or the next assignment voids it."""
+
+    def on_partitions_assigned(self, assigned: Any) -> None:
+        for partition in assigned:
+            self._consumer.pause(partition)
+            self._consumer.seek(partition, 0)  # Or the library would look for the group's offset.
+        numbers = frozenset(partition.partition for partition in assigned)
+        self._news.append(Assigned(numbers, self._consumer.group_metadata()))
+
+    def news(self) -> Assigned | None:
+        latest = None
+        while self._news:
+            latest = self._news.pop(0)
+        return latest
+
+    def settled(self, wait_s: float) -> bool:
+        """Whether the worker is in the group. If not, it is joining."""
+        if self._joining is None:
+            if not internals.needs_to_join(self._consumer):
+                return True
+            self._joined.clear()
+            self._joining = internals.join_in_background(self._consumer).add_both(lambda _: self._joined.set())
+        if self._joined.wait(wait_s):
+            outcome, self._joining = self._joining, None
+            if outcome.failed():
+                raise outcome.exception
+        return False
+
+    def pause(self, partition: Any) -> None:
+        with contextlib.suppress(KeyError):  # It is not assigned, or has no rerouted twin.
+            self._consumer.pause(partition)

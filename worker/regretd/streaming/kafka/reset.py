@@ -1,0 +1,83 @@
+"""Resolving a worker's refusal: a plan first, and then, if confirmed, its steps."""
+
+import uuid
+from contextlib import closing
+
+from regretd.contract import state
+from regretd.errors import RegretdError
+from regretd.streaming.findings import Finding, examine, offset_in
+from regretd.streaming.kafka.admin import Admin
+from regretd.streaming.kafka.snapshot import Progress, replicas
+from regretd.streaming.kafka.writer import Writer
+from regretd.streaming.log import Write
+from regretd.streaming.partition import state_columns
+from regretd.streaming.replica import Replica
+from regretd.streaming.settings import Connection
+from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
+
+_OURS = (Stream.STATE, Stream.REROUTED)
+_TIMEOUT_MS = 60_000
+
+
+class Reset:
+    def __init__(self, admin: Admin, connection: Connection) -> None:
+        self._admin, self._connection, self._topics = admin, connection, admin.topics
+        self._groups = {admin.topics.name}
+        self._writes: list[Write] = []
+        self._offsets: dict[Place, int] = {}
+        self._wrong_policies: list[Finding] = []
+
+    def plan(self, progress: Progress) -> list[Finding]:
+        found = self._admin.describe()
+        if missing := [self._topics.of(stream) for stream in Stream if stream not in found]:
+            raise RegretdError(f"There is no topic {missing[0]}. Check --name; `regretd run` creates missing topics")
+        self._wrong_policies = self._admin.wrong_policies(self._admin.configs())
+        findings = list(self._wrong_policies)
+        survey = self._admin.survey(
+            range(min(found[Stream.INPUT].partitions, found[Stream.STATE].partitions)), found, 0
+        )
+        for number, replica in replicas(self._connection, self._topics, progress):
+            if (Stream.STATE, number) not in survey.starts:
+                continue
+            replica.check_learners()
+            tombstones = _drop_damaged(replica)
+            checkpoint, own = examine(number, replica, survey)
+            if own:
+                findings += own
+                self._groups.add(replica.checkpoint.group if replica.checkpoint else survey.group)
+                changes = tombstones | {state.CHECKPOINT_KEY: checkpoint.encode()}
+                self._writes.append(((Stream.STATE, number), *state_columns(changes)))
+                places = [(stream, number) for stream in EVENT_STREAMS if (stream, number) in survey.starts]
+                self._offsets |= {place: offset_in(checkpoint, place[0]) for place in places}
+        return findings
+
+    def mend(self) -> None:
+        self._require_no_workers()
+        if self._wrong_policies:
+            self._admin.set_policies()
+        if self._writes:
+            name = f"{self._topics.name}-{uuid.uuid4().hex}"
+            with closing(Writer(self._connection, self._topics, [Stream.STATE], _TIMEOUT_MS, name)) as writer:
+                writer.send(self._writes)
+                writer.commit(self._offsets, self._topics.name)
+
+    def start_over(self) -> None:
+        """The next worker reads the input from its start, with no learners."""
+        self._require_no_workers()
+        self._admin.delete(self._admin.describe(_OURS))
+
+    def _require_no_workers(self) -> None:
+        for group in sorted(self._groups):
+            if members := self._admin.members(group):
+                raise RegretdError(
+                    f"The group {group} still has {members} workers. Stop them, and let their sessions end"
+                )
+
+
+def _drop_damaged(replica: Replica) -> dict[bytes, bytes | None]:
+    """Damaged records go, and a learner's remembered decisions go with it."""
+    tombstones: dict[bytes, bytes | None] = dict.fromkeys(replica.damaged.keys() - {state.CHECKPOINT_KEY})
+    for key in list(tombstones):
+        tombstones |= dict.fromkeys(key + state.SEPARATOR + request for request in replica.store.memos(key))
+    replica.store.load(tombstones.items())
+    return tombstones

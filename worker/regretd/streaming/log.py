@@ -1,0 +1,85 @@
+"""What a worker needs of Kafka. Any call may raise Interrupted, after which nothing uncommitted can be trusted."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from regretd.engine.column import Column
+from regretd.errors import BadEvent
+from regretd.jit import Integers
+from regretd.streaming.stream import Place, Stream
+
+
+@dataclass(frozen=True)
+class Records:
+    offsets: Integers
+    timestamps_ms: Integers
+    keys: Column
+    values: Column
+
+    def __len__(self) -> int:
+        return len(self.offsets)
+
+    def take(self, which: Integers | slice) -> "Records":
+        return Records(self.offsets[which], self.timestamps_ms[which], self.keys.take(which), self.values.take(which))
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """The committed records from `offset` up to `next_offset`. There may be none: markers take offsets too."""
+
+    place: Place
+    offset: int
+    next_offset: int
+    records: Records
+    unreadable: BadEvent | None = None  # Why the one batch that this covers gave no records
+
+
+@dataclass(frozen=True)
+class Assigned:
+    """The outcome of a rebalance. Reading has stopped on every partition."""
+
+    partitions: frozenset[int]
+    token: object  # Proves this membership to the group, at a commit
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The cluster as a restore finds it. The state's ends are taken last, so that no checkpoint seems out of date."""
+
+    group: str
+    topic_ids: Mapping[Stream, str]
+    homes: int
+    tombstones_kept_s: float
+    group_offsets: Mapping[Place, int]
+    starts: Mapping[Place, int]
+    ends: Mapping[Place, int]  # Past open transactions too
+
+
+Write = tuple[Place, Column, Column]  # Keys and values
+
+
+class Log(Protocol):
+    def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
+        """Fetch from every place being read, except the busy ones, or else take part in a rebalance."""
+
+    def read_from(self, place: Place, offset: int) -> None: ...
+
+    def stop_reading(self, place: Place) -> None: ...
+
+    def end(self, place: Place) -> int:
+        """As of the last fetch."""
+
+    def survey(self, partitions: Collection[int]) -> Survey: ...
+
+    def fence(self) -> None:
+        """Take a new producer if the last one failed, which settles its transaction one way or the other."""
+
+    def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
+        """Begin a transaction, and wait until these are acknowledged. Returns where each place now ends."""
+
+    def commit(self, offsets: Mapping[Place, int], token: object) -> None:
+        """Add the offsets, which fails unless the token is current, and commit."""
+
+    def tend(self, trim: Mapping[Place, int]) -> None:
+        """Check on the topics, and delete the rerouted records before these offsets."""

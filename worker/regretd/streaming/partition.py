@@ -1,0 +1,170 @@
+"""A partition's life with one worker: restoring, then running, and restoring again after any doubt."""
+
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from regretd.contract import state
+from regretd.contract.rejections import Rejection
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.contract.state import Checkpoint
+from regretd.engine.column import Column
+from regretd.engine.engine import Engine, Results
+from regretd.jit import Integers
+from regretd.streaming import homes
+from regretd.streaming.findings import offset_in
+from regretd.streaming.log import Fetched, Records, Survey
+from regretd.streaming.replica import Replica
+from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
+from regretd.streaming.transaction import Transaction
+
+_RECORDS_AT_ONCE = 50_000
+
+
+class Partition:
+    def __init__(self, number: int, defaults: LearnerSettings, limits: Limits) -> None:
+        self.number, self._defaults, self._limits = number, defaults, limits
+        self.replica = Replica(0)
+        self.running = False
+        self.state_end = 0  # Where the restore is complete
+        self.changed = False
+        self._synced_at_s = -np.inf
+        self._homes = 0
+        self._reached: dict[Stream, int] = {}
+        self._backlog: deque[Iterator[None]] = deque()
+        self._transaction = Transaction()
+
+    # Restoring
+
+    def abandon(self) -> None:
+        """Forget all that is not committed."""
+        self.running = self.changed = False
+        self._backlog.clear()
+        self.replica.store.roll_back()
+
+    def begin_restore(self, survey: Survey, now_s: float) -> None:
+        place = (Stream.STATE, self.number)
+        # After a long absence, compaction may have removed tombstones that this replica has not seen.
+        if now_s - self._synced_at_s > survey.tombstones_kept_s / 2 or self.replica.offset < survey.starts[place]:
+            self.replica, self._synced_at_s = Replica(survey.starts[place]), now_s
+        self.state_end = survey.ends[place]
+
+    @property
+    def records_to_restore(self) -> int:
+        return 0 if self.running else max(self.state_end - self.replica.offset, 0)
+
+    def start(self, checkpoint: Checkpoint, now_s: float) -> None:
+        self.changed = self.replica.checkpoint is None  # A first checkpoint pins the topics and the start.
+        self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
+        self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
+        self._engine = Engine(self._defaults, self._limits, self.replica.store)
+        self.running, self._synced_at_s = True, now_s
+
+    # Running
+
+    @property
+    def offsets(self) -> dict[Place, int]:
+        """Where it has read to. A partition that was added later is nobody's home, and only forwards."""
+        streams = EVENT_STREAMS if self.number < self._homes else (Stream.INPUT,)
+        return {(stream, self.number): self._reached[stream] for stream in streams}
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._backlog)
+
+    def receive(self, fetched: Fetched) -> None:
+        self._backlog.append(self._slices(fetched))
+
+    def work(self, transaction: Transaction) -> None:
+        """Add one bounded slice of the backlog to the transaction."""
+        self._transaction, self.changed = transaction, True
+        if next(self._backlog[0], StopIteration):
+            self._backlog.popleft()
+        self._transaction = Transaction()
+
+    def _slices(self, fetched: Fetched) -> Iterator[None]:
+        """Pauses wherever a commit could come, with `_reached` saying how far it has got."""
+        stream, records = fetched.place[0], fetched.records
+        if fault := fetched.unreadable:
+            where = {"partition": self.number, "offset": fetched.offset}
+            self._reject([Rejection(reason=fault.reason, message=str(fault), key=None, id=None, event=None, **where)])  # type: ignore[arg-type]
+        for first in range(0, len(records), _RECORDS_AT_ONCE):
+            for done in self._apply(stream, records.take(slice(first, first + _RECORDS_AT_ONCE))):
+                if first + done < len(records):
+                    self._reached[stream] = int(records.offsets[first + done])
+                    yield
+        self._reached[stream] = fetched.next_offset
+
+    def _apply(self, stream: Stream, records: Records) -> Iterator[int]:
+        """Decide on the records that are at home, and forward the others. Yields how many are done."""
+        if stream is Stream.REROUTED:
+            records, origins = homes.unwrap(records)
+            destinations = np.full(len(records), self.number)
+        else:
+            records = homes.with_keys(records, self._limits.max_record_bytes)
+            origins = np.column_stack((np.full(len(records), self.number), records.offsets))
+            destinations = self._destinations(records)
+        at_home = np.flatnonzero(destinations == self.number)
+        own, done = records.take(at_home), 0
+        for results in self._engine.process(own.keys.tolist(), own.values.tolist(), origins[at_home]):
+            self._publish(own, results)
+            if results.end < len(own):
+                done = self._forward(records, destinations, done, at_home[results.end])
+                yield done
+        yield self._forward(records, destinations, done, len(records))
+
+    def _destinations(self, records: Records) -> Integers:
+        """Records that any learner would reject stay here, since they might not fit the rerouted topic."""
+        keys, values = records.keys.lengths, records.values.lengths
+        sound = (keys > 0) & (keys <= self._limits.max_name_bytes) & (values >= 0)
+        sound &= values <= self._limits.max_record_bytes
+        return np.where(sound, homes.homes_of(records.keys, self._homes), self.number)
+
+    def _forward(self, records: Records, destinations: Integers, start: int, end: int) -> int:
+        strays = start + np.flatnonzero(destinations[start:end] != self.number)
+        for home in set(destinations[strays].tolist()):
+            leaving = records.take(strays[destinations[strays] == home])
+            self._transaction.write((Stream.REROUTED, home), leaving.keys, homes.wrap(leaving, self.number))
+        self._transaction.tally.rerouted += len(strays)
+        return int(end)
+
+    def _publish(self, records: Records, results: Results) -> None:
+        transaction = self._transaction
+        transaction.write((Stream.OUTPUT, self.number), records.keys.take(results.accepted), results.decisions)
+        transaction.timestamps_ms.append(records.timestamps_ms[results.accepted])
+        transaction.tally.events.update(results.actions)
+        transaction.tally.evicted += results.evicted
+        if results.rejections:
+            self._reject([rejection for _, rejection in results.rejections])
+
+    def _reject(self, rejections: list[Rejection]) -> None:
+        keys = Column.of([(rejection.key or "").encode()[: self._limits.max_name_bytes] for rejection in rejections])
+        values = Column.of([rejection.encode(self._limits.max_record_bytes) for rejection in rejections])
+        self._transaction.write((Stream.REJECTED, self.number), keys, values)
+        self._transaction.tally.rejections.update(rejection.reason for rejection in rejections)
+
+    # Committing
+
+    def add_state(self, transaction: Transaction) -> None:
+        """Each changed record once, then the checkpoint. The offsets go too, even unchanged: they fence a zombie."""
+        changes = self.replica.store.uncommitted()
+        changes[state.CHECKPOINT_KEY] = self._next_checkpoint().encode()
+        transaction.write((Stream.STATE, self.number), *state_columns(changes))
+        transaction.offsets.update(self.offsets)
+
+    def committed(self, state_end: int, now_s: float) -> None:
+        self.replica.checkpoint, self.replica.offset = self._next_checkpoint(), state_end
+        self.replica.store.commit()
+        self.changed, self._synced_at_s = False, now_s
+
+    def _next_checkpoint(self) -> Checkpoint:
+        store, checkpoint = self.replica.store, self.replica.checkpoint
+        assert checkpoint
+        offsets = {"input_offset": self._reached[Stream.INPUT], "rerouted_offset": self._reached[Stream.REROUTED]}
+        return checkpoint.model_copy(update={"records": len(store.learners) + store.pending, **offsets})
+
+
+def state_columns(changes: dict[bytes, bytes | None]) -> tuple[Column, Column]:
+    seal = state.seal
+    return Column.of(list(changes)), Column.of([value and seal(key, value) for key, value in changes.items()])

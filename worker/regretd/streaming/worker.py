@@ -1,0 +1,213 @@
+"""The worker's loop: fetch, decide, commit; and one way to recover from anything."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.errors import Interrupted
+from regretd.streaming.findings import examine, refusal
+from regretd.streaming.log import Assigned, Log, Survey
+from regretd.streaming.partition import Partition
+from regretd.streaming.settings import WorkerSettings
+from regretd.streaming.stream import EVENT_STREAMS, Stream
+from regretd.streaming.transaction import Totals, Transaction
+
+logger = logging.getLogger(__name__)
+
+_TRANSACTION_BYTES = 32 * 2**20
+_IDLE_WAIT_S = 0.2
+_BACKLOG_WAIT_S = 0.02
+_POLL_AT_LEAST_EVERY_S = 0.25
+_TEND_EVERY_S = 5
+_STALLED_AFTER_S = 30
+_REPEAT_WARNING_S = 30
+
+
+class Worker:
+    def __init__(
+        self,
+        log: Log,
+        settings: WorkerSettings,
+        defaults: LearnerSettings,
+        limits: Limits,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._log, self._settings, self._defaults, self._limits, self._clock = log, settings, defaults, limits, clock
+        self.partitions: dict[int, Partition] = {}  # Replaced, never changed, since other threads read it
+        self.lag: dict[int, int] = {}
+        self.totals = Totals()
+        self.stepped_at_s = self.progressed_at_s = clock()
+        self._assigned: Assigned | None = None
+        self._survey: Survey | None = None  # None until the partitions have begun to restore
+        self._polled_at_s = self._tended_at_s = self._warned_at_s = 0.0
+
+    @property
+    def ready(self) -> bool:
+        return self._survey is not None and all(partition.running for partition in self.partitions.values())
+
+    def run(self, stop: threading.Event) -> None:
+        while not stop.is_set():
+            if not self.step():
+                stop.wait(_IDLE_WAIT_S)
+
+    def step(self) -> bool:
+        """At most one transaction. Returns whether Kafka played along."""
+        self.stepped_at_s = self._clock()
+        try:
+            if self._assigned and not self._survey:
+                self._poll(0)  # A restore that keeps failing must not hide a rebalance.
+                self._begin_restore()
+            transaction = self._gather()
+            if changed := [partition for partition in self.partitions.values() if partition.changed]:
+                self._commit(transaction, changed)
+            self._tend()
+        except Interrupted as error:
+            self._warn(f"{error}; recovering from the last commit")
+            self._abandon()
+            return False
+        return True
+
+    def _gather(self) -> Transaction:
+        """Decide on what has arrived. Go on fetching only while more is known to be waiting."""
+        transaction = Transaction()
+        if not self._poll(0 if any(partition.changed for partition in self.partitions.values()) else _IDLE_WAIT_S):
+            return transaction
+        deadline_s = self._clock() + self._settings.commit_interval_ms / 1000
+        while transaction.size_bytes < _TRANSACTION_BYTES:
+            busy = next((partition for partition in self.partitions.values() if partition.busy), None)
+            if busy:
+                busy.work(transaction)
+            elif not any(self._lag().values()):
+                break
+            elif not self._poll(_BACKLOG_WAIT_S):
+                return Transaction()
+            elif not any(partition.busy for partition in self.partitions.values()):
+                break
+            if self._clock() >= deadline_s:
+                if busy:  # It goes last next time, so that a slow partition starves no other.
+                    self.partitions = {n: p for n, p in self.partitions.items() if p is not busy} | {busy.number: busy}
+                break
+        return transaction
+
+    def _poll(self, wait_s: float) -> bool:
+        """Returns False if a rebalance made the uncommitted work void."""
+        busy = [place for partition in self.partitions.values() if partition.busy for place in partition.offsets]
+        if busy and self._clock() - self._polled_at_s < _POLL_AT_LEAST_EVERY_S:
+            return True
+        polled, self._polled_at_s = self._log.poll(0 if busy else wait_s, busy), self._clock()
+        if isinstance(polled, Assigned):
+            self._reassign(polled)
+            return False
+        for fetched in polled:
+            stream, number = fetched.place
+            if stream is Stream.STATE:
+                self.partitions[number].replica.take(fetched)
+                self.progressed_at_s = self._clock()
+            else:
+                self.partitions[number].receive(fetched)
+        self._start_restored()
+        return True
+
+    def _commit(self, transaction: Transaction, changed: list[Partition]) -> None:
+        """Records are acknowledged before the offsets go. So the next owner's restore cannot end short of them."""
+        assert self._assigned
+        for partition in changed:
+            partition.add_state(transaction)
+        try:
+            ends = self._log.send(transaction.writes)
+            self._log.commit(transaction.offsets, self._assigned.token)
+        except Interrupted:
+            self.totals.aborted += 1
+            raise
+        self.progressed_at_s = now_s = self._clock()
+        for partition in changed:
+            partition.committed(ends[Stream.STATE, partition.number], now_s)
+        if transaction.tally.rerouted and not self.totals.rerouted:
+            logger.info(
+                "Some events arrived outside their key's partition and take an extra hop. To spare it, give records "
+                "their key, and set partitioner=murmur2_random in librdkafka producers"
+            )
+        self.totals.add(transaction, now_s)
+        self.lag = self._lag()
+
+    def _lag(self) -> dict[int, int]:
+        return {
+            number: sum(max(self._log.end(place) - offset, 0) for place, offset in partition.offsets.items())
+            for number, partition in self.partitions.items()
+            if partition.running
+        }
+
+    def _tend(self) -> None:
+        now_s = self._clock()
+        if abs(now_s - self._tended_at_s) < _TEND_EVERY_S:
+            return
+        self._tended_at_s, self.lag = now_s, self._lag()
+        running = [partition for partition in self.partitions.values() if partition.running]
+        self._log.tend({at: offset for p in running for at, offset in p.offsets.items() if at[0] is Stream.REROUTED})
+        if self.ready and not any(self.lag.values()):
+            self.progressed_at_s = now_s
+        elif now_s - self.progressed_at_s > _STALLED_AFTER_S:
+            self._warn(self._stall())
+
+    def _stall(self) -> str:
+        if not self._assigned:
+            return "The group has not yet given this worker its partitions"
+        if restoring := [number for number, partition in self.partitions.items() if not partition.running]:
+            held = f"The restore of partitions {sorted(restoring)} is held up by an open transaction on the state topic"
+        else:
+            held = "The input is held up by a producer's open transaction"
+        return f"{held}, or its partition has no leader. `kafka-transactions.sh find-hanging` shows a stuck transaction"
+
+    def _warn(self, message: str) -> None:
+        """One line for an outage, and a reminder while it lasts."""
+        now_s = self._clock()
+        if self.progressed_at_s > self._warned_at_s or now_s - self._warned_at_s > _REPEAT_WARNING_S:
+            logger.warning("%s", message)
+            self._warned_at_s = now_s
+
+    # Recovery: the same after a start, a rebalance, an abort and a commit whose outcome is unknown.
+
+    def _reassign(self, assigned: Assigned) -> None:
+        logger.info("Assigned partitions %s", sorted(assigned.partitions))
+        self._abandon()
+        self._assigned, self.progressed_at_s = assigned, self._clock()
+        self.partitions = {
+            number: self.partitions.get(number) or Partition(number, self._defaults, self._limits)
+            for number in sorted(assigned.partitions)
+        }
+
+    def _abandon(self) -> None:
+        self._survey, self.lag = None, {}
+        for number, partition in self.partitions.items():
+            partition.abandon()
+            for stream in (Stream.STATE, *EVENT_STREAMS):
+                self._log.stop_reading((stream, number))
+
+    def _begin_restore(self) -> None:
+        self._log.fence()
+        self._survey = self._log.survey(list(self.partitions))
+        for number, partition in self.partitions.items():
+            partition.begin_restore(self._survey, self._clock())
+            if partition.records_to_restore:
+                self._log.read_from((Stream.STATE, number), partition.replica.offset)
+        self._start_restored()
+
+    def _start_restored(self) -> None:
+        for number, partition in self.partitions.items():
+            if not self._survey or partition.running or partition.records_to_restore:
+                continue
+            place = (Stream.STATE, number)
+            self._log.stop_reading(place)
+            checkpoint, findings = examine(number, partition.replica, self._survey)
+            if findings and self._log.survey([number]).ends[place] != partition.state_end:
+                raise Interrupted(f"Another worker is writing the state of partition {number}")
+            if findings:
+                raise refusal(findings, self._survey.group)
+            partition.start(checkpoint, self._clock())
+            for place, offset in partition.offsets.items():
+                self._log.read_from(place, offset)
+            if self.ready:
+                learners = sum(len(partition.replica.store.learners) for partition in self.partitions.values())
+                logger.info("Ready, with %d learners", learners)
