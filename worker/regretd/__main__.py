@@ -1,0 +1,3 @@
+from regretd.cli.main import main
+
+main()

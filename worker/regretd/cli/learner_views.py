@@ -1,0 +1,93 @@
+"""How `inspect` shows learners."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import orjson
+from rich.bar import Bar
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from regretd.engine import summary
+from regretd.engine.profile import KINDS, split
+from regretd.engine.store import Store
+from regretd.monitoring.logs import printable
+
+Row = dict[str, Any]
+
+_FIGURES = ("kind", "rounds", "total_loss", "regret", "bound")
+_BARS = 30
+_PIPED_WIDTH = 2000  # So that no key is cut short
+
+
+class Listing:
+    """Every learner's figures, in order."""
+
+    def __init__(self, stores: Iterable[Store], sort: str, limit: int | None) -> None:
+        self._keys: list[bytes] = []
+        parts = [summary.figures([])]
+        for store in stores:
+            self._keys += store.learners
+            parts.append(summary.figures(list(store.learners.values())))
+        self._figures = figures = np.concatenate(parts)
+        self.total = len(self._keys)
+        self._order = np.array(sorted(range(self.total), key=self._keys.__getitem__), np.int64)
+        if sort != "key":
+            column, _, scale = sort.replace("loss", "total_loss").partition("/")
+            measure = summary.ratio(figures[column], figures[scale]) if scale else figures[column]
+            self._order = self._order[np.argsort(-measure[self._order], kind="stable")]
+        self._order = self._order[:limit]
+
+    def rows(self) -> Iterator[Row]:
+        return (_row(self._keys[index], self._figures[index]) for index in self._order.tolist())
+
+
+def _row(key: bytes, figures: Any) -> Row:
+    kind, rounds, total_loss, regret, bound = figures.item()
+    values = (KINDS[kind], int(rounds), total_loss, regret, None if bound != bound else bound)
+    return {"key": key.decode(), **dict(zip(_FIGURES, values, strict=True))}
+
+
+def detail(store: Store, key: bytes) -> Row:
+    record = store.learners[key]
+    settings = split(record)[1].settings.model_dump()
+    more = {"pending": len(store.memos(key)), "settings": settings, "weights": summary.weights(record)}
+    return _row(key, summary.figures([record])[0]) | more
+
+
+def print_json(rows: Iterable[Row]) -> None:
+    sys.stdout.buffer.writelines(orjson.dumps(row) + b"\n" for row in rows)
+    sys.stdout.buffer.flush()
+
+
+def print_table(listing: Listing) -> None:
+    table = Table(box=None, pad_edge=False)
+    for name in ("key", *_FIGURES):
+        table.add_column(name, justify="left" if name in ("key", "kind") else "right", overflow="fold")
+    for row in listing.rows():
+        table.add_row(*map(_cell, row.values()))
+    more = f"{table.row_count:,} of " * (table.row_count < listing.total)
+    _console().print(table, f"{more}{listing.total:,} learner{'s' * (listing.total != 1)}", sep="")
+
+
+def print_learner(row: Row) -> None:
+    facts, bars = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+    settings = {name: value for name, value in row["settings"].items() if value is not None}
+    for name, value in ({name: row[name] for name in ("key", *_FIGURES, "pending")} | settings).items():
+        facts.add_row(name, _cell(value))
+    for expert, probability in islice(row["weights"].items(), _BARS):
+        bars.add_row(_cell(expert), f"{probability:.4f}", Bar(1, 0, probability, width=40))
+    hidden = len(row["weights"]) - _BARS
+    _console().print(facts, "", bars, *[f"and {hidden:,} more; --json lists them all"] * (hidden > 0))
+
+
+def _cell(value: Any) -> Text:
+    return Text("-" if value is None else f"{value:.6g}" if isinstance(value, float) else printable(str(value)))
+
+
+def _console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _PIPED_WIDTH)

@@ -1,0 +1,40 @@
+"""Every metric, declared once. docs/metrics.md is generated from this."""
+
+from typing import Literal, NamedTuple
+
+PREFIX = "regretd_"
+
+
+class Metric(NamedTuple):
+    type: Literal["counter", "gauge", "histogram"]
+    labels: tuple[str, ...]
+    help: str
+
+
+METRICS = {
+    "events_total": Metric("counter", ("event",), "Events that were given a decision."),
+    "rejected_events_total": Metric("counter", ("reason",), "Events that were rejected."),
+    "rerouted_events_total": Metric("counter", (), "Events that arrived outside their key's home, and were forwarded."),
+    "transactions_total": Metric("counter", ("outcome",), "Transactions, committed or aborted (or left in doubt)."),
+    "lag_records": Metric("gauge", ("partition",), "Offsets of input and rerouted events not yet dealt with."),
+    "decision_latency_seconds": Metric("histogram", (), "From an event's timestamp to the commit of its decision."),
+    "pending_decisions": Metric("gauge", (), "Remembered decisions that await their feedback."),
+    "evicted_decisions_total": Metric("counter", (), "Remembered decisions dropped for max_pending."),
+    "learners": Metric("gauge", ("kind",), "Learners. One that has only been asked is undecided."),
+    "learners_over_bound": Metric("gauge", (), "Learners whose regret is above their bound, which means a fault."),
+    "regret_to_bound_ratio": Metric("gauge", ("le",), "Learners with a bound whose regret / bound is at most le."),
+    "regret_to_loss_ratio": Metric("gauge", ("le",), "Learners whose regret / |total loss| is at most le."),
+    "learner_regret": Metric("gauge", ("key",), "A learner's regret, in its sender's units."),
+    "learner_regret_bound": Metric("gauge", ("key",), "Its bound. Absent where no theorem applies."),
+    "learner_loss": Metric("gauge", ("key",), "Its total loss."),
+    "learner_rounds": Metric("gauge", ("key",), "Rounds that it has learnt from."),
+    "learner_entropy": Metric("gauge", ("key",), "The entropy of its distribution, in nats."),
+    "learner_probability": Metric("gauge", ("key", "expert"), "Its five leaders' probabilities, or rho's eigenvalues."),
+    "partitions": Metric("gauge", ("state",), "This worker's partitions, restoring or running."),
+    "restore_remaining_records": Metric("gauge", (), "Offsets of the state topic still to be read."),
+    "state_bytes": Metric("gauge", (), "Bytes of committed state."),
+    "last_progress_timestamp_seconds": Metric(
+        "gauge", (), "When the worker last committed, restored some records, or found that it had nothing to do."
+    ),
+    "build_info": Metric("gauge", ("version",), "Always 1."),
+}
