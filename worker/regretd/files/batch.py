@@ -10,9 +10,3 @@ class Batch:
     lines: Sequence[int]
     keys: Sequence[bytes | None]  # None where the event names its own, or takes the default
     values: Sequence[bytes]
-
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def __getitem__(self, part: slice) -> "Batch":
-        return Batch(self.file, self.lines[part], self.keys[part], self.values[part])
