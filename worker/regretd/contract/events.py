@@ -120,4 +120,5 @@ Parsed = dict[str, Any]  # A valid Event, as the engine handles it.
 @functools.cache
 def event_adapter(max_magnitude: float) -> TypeAdapter[Parsed]:
     number = Annotated[float, Field(ge=-max_magnitude, le=max_magnitude)]
-    return TypeAdapter(Event[number])
+    event: Any = Event[number]
+    return TypeAdapter(event)

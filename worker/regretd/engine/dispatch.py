@@ -38,8 +38,10 @@ def apply(bench: Workbench, key: bytes | None, event: Parsed, default_key: bytes
             handler(bench, learner, event)
             return learner.label
 
-    if None in event.values():
-        event = {field: value for field, value in event.items() if value is not None}
+    for value in event.values():
+        if value is None:
+            event = {field: value for field, value in event.items() if value is not None}
+            break
     handler, label = HANDLERS[_action(event)], learner.label
     if "id" in event:
         bench.check_name("the id", event["id"])

@@ -135,7 +135,7 @@ class Engine:
         partition, offset = (None, None) if batch.origins is None else batch.origins[index].tolist()
         most = self.limits.max_name_bytes
         return Rejection(
-            reason=fault.reason,  # type: ignore[arg-type]
+            reason=fault.reason,
             message=str(fault),
             key=name and name[:most],
             id=fields["id"][:most] if "id" in fields else None,

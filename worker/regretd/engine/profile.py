@@ -47,6 +47,7 @@ class Profile:
         self.pack_numbers = struct.Struct(f"{self.size}d").pack
 
     def but(self, **changes: Any) -> "Profile":
+        now: dict[str, Any]
         now = {"kind": self.kind, "experts": self.names or self.size, "parts": self.parts, "asked": self.asked}
         return profile_of(chosen=self.chosen, **now | changes)
 
@@ -66,7 +67,7 @@ class Profile:
     def pack(self, field: str, given: PerExpert) -> bytes:
         """One number for each expert, in the row's order, with NaN for the absent. Checks them against the range."""
         try:
-            numbers = given if type(given) is list else self._in_order(given)
+            numbers: Any = given if type(given) is list else self._in_order(given)
             packed = self.pack_numbers(*numbers)
         except (struct.error, KeyError):  # Some are null or left out.
             every = given if isinstance(given, list) else list(map(given.get, self.names))
@@ -108,7 +109,8 @@ class Profile:
 def resolve(kind: int, asked: LearnerSettings, chosen: Collection[str]) -> LearnerSettings:
     """The settings in force. A default that does not suit the kind gives way; what the sender chose never does."""
     rules = _RULES.get(kind, ("adahedge", "hedge"))
-    epsilon, rule = asked.epsilon, asked.rule
+    epsilon = asked.epsilon
+    rule: str | None = asked.rule
     rule_chosen = "rule" in chosen and rule is not None
     if "epsilon" not in chosen and ("hedge" not in rules or (rule_chosen and rule != "hedge")):
         epsilon = None

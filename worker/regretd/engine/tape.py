@@ -1,6 +1,7 @@
 """Steps waiting to be played, and the pool of numbers that they act on."""
 
 import struct
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -40,11 +41,12 @@ class Tape:
         self._steps += _step_header(self._register(form) if index is None else index, row, memo) + arguments
         self.work += form.work
 
-    def queue_rounds(self, form: Form, row: int, arguments: Floats) -> None:
-        """Queue one step for each line of `arguments`."""
-        steps = np.empty((len(arguments), at.STEP_HEADER + arguments.shape[1]))
-        steps[:, : at.STEP_HEADER] = self.forms[form] if form in self.forms else self._register(form), row, at.NO_MEMO
-        steps[:, at.STEP_HEADER :] = arguments
+    def queue_rounds(self, forms: Sequence[Form], row: int, arguments: Floats, memo: int = at.NO_MEMO) -> None:
+        """For each line of `arguments`, queue one step of each form."""
+        steps = np.empty((len(arguments), len(forms), at.STEP_HEADER + arguments.shape[1]))
+        indices = [self.forms[form] if form in self.forms else self._register(form) for form in forms]
+        steps[..., : at.STEP_HEADER] = [(index, row, memo) for index in indices]
+        steps[..., at.STEP_HEADER :] = arguments[:, None]
         self._steps += steps.data
 
     def _register(self, form: Form) -> int:
@@ -71,6 +73,11 @@ class Tape:
         self.play()
         answers, self._answers = self._answers, []
         return answers[0] if len(answers) == 1 else np.concatenate([np.zeros(0), *answers])
+
+    def answer(self) -> tuple[Form, Floats]:
+        """The answer to the one event that was queued, and its form."""
+        answer = self.answers()
+        return list(self.forms)[int(answer[at.ANSWER_FORM])], answer
 
     def read(self, place: int, size_bytes: int) -> Floats:
         self.play()

@@ -107,9 +107,8 @@ def _bound(row: Floats, form: Form) -> float:
 
 
 @leaf
-def report(row: Floats, form: Form, regrets: Floats, answer: Floats) -> None:
-    """Bring the row's regret and bound up to date, and copy its figures into the answer."""
-    row[at.REGRET] = extremes(regrets)[1]
+def report(row: Floats, form: Form, answer: Floats) -> None:
+    """Bring the row's bound up to date, and copy its figures into the answer."""
     row[at.BOUND] = _bound(row, form)
     total = row[at.LOSS] + row[at.REGRET] + row[at.TAU] + row[at.GAP] + row[at.SQUARES] + row[at.PSI]
     if not math.isfinite(total) or math.isinf(row[at.BOUND]):

@@ -42,9 +42,10 @@ def step(row: Floats, form: Form, given: Floats, memo: Floats, answer: Floats, l
         row[at.PSI], kept = core.tune(row, form, spectrum, row[at.PSI], spread, p)
         core.scale(regret, kept)
         _compose(basis, p, rho)
+        row[at.REGRET] = spectrum[-1]
     else:
         core.softmax(spectrum, row[at.TAU], spectrum, p)
-    core.report(row, form, spectrum, answer)
+    core.report(row, form, answer)
 
     choice = np.zeros(n, like.dtype)
     if operation == at.REPEAT:

@@ -39,7 +39,7 @@ def step(row: Floats, form: Form, given: Floats, memo: Floats, answer: Floats, p
         for i in range(n):
             p[i] = remembered[i] if i < len(remembered) and not math.isnan(remembered[i]) else 0.0
     elif operation == at.LOSS_OF_CHOICE:
-        bandit.learn(row, form, given[0], memo, p)
+        bandit.learn(row, form, given[int(memo[at.CHOICE]) if len(given) > 1 else 0], memo, p)
         bandit.explore(row, regrets, p)
     elif operation == at.FORECAST:
         distribution(row, form, given[1:], p)
@@ -57,7 +57,8 @@ def step(row: Floats, form: Form, given: Floats, memo: Floats, answer: Floats, p
 
     if len(answer):
         real_regrets = row[at.HEADER + 2 * n : at.HEADER + 3 * n] if form.kind == at.FORECASTS else regrets
-        core.report(row, form, real_regrets, answer)
+        row[at.REGRET] = core.extremes(real_regrets)[1]
+        core.report(row, form, answer)
         answer[at.ANSWER_CHOICE] = choice
         answer[at.ANSWER_CHANCE] = p[choice] if choice >= 0 else chance
         if form.leaders:

@@ -32,9 +32,13 @@ def matrix(bench: Workbench, learner: Learner, event: Parsed) -> None:
 def vector(bench: Workbench, learner: Learner, event: Parsed) -> None:
     direction = _entries("vector", event["vector"], 1)
     profile = admit(bench, learner, event, at.MATRIX, len(direction))
+    check_vector_range(profile)
+    _play(bench, learner, profile, event, VECTOR, b"", direction)
+
+
+def check_vector_range(profile: Profile) -> None:
     if profile.range and not profile.range[0] <= 0 < 1 <= profile.range[1]:
         raise profile.out_of_range("a vector's losses run from 0 to 1")
-    _play(bench, learner, profile, event, VECTOR, b"", direction)
 
 
 def clean(profile: Profile, loss: Entries) -> float:
@@ -70,7 +74,7 @@ def _entries(field: str, given: Any, axes: int) -> Entries:
             real, imaginary = np.array([given["re"], given["im"]], float)
             entries: Entries = real + 1j * imaginary
         else:
-            entries = np.array(given, float)
+            entries = np.array(given, float, order="C")
     except (ValueError, KeyError):
         entries = np.zeros(())
     if entries.shape != entries.shape[:1] * axes or not entries.ndim:

@@ -25,7 +25,8 @@ def loss(bench: Workbench, learner: Learner, event: Parsed) -> None:
             raise BadEvent("wrong_shape", f"served.choice is {shown(choice)}, which served.offered lacks; add it")
         profile = admit(bench, learner, event, at.BANDIT, names_in(offered or [choice]))
         numbers = profile.offer(profile.locate("served.offered", offered)) if offered else bytes(8 * profile.size)
-        memo = bench.tape.place_memo(numbers, *profile.locate("served.choice", [choice]), served["probability"])
+        [position] = profile.locate("served.choice", [choice])
+        memo = bench.tape.place_memo(numbers, position, served["probability"])
     else:
         if learner.profile:
             profile = admit(bench, learner, event, at.BANDIT, None)

@@ -1,0 +1,21 @@
+"""Find the principal directions of handwritten digits, one image at a time."""
+
+from importlib.resources import files
+
+import numpy as np
+
+import regretd
+
+images = np.loadtxt(str(files("regretd") / "local/samples/digits.csv"), delimiter=",", skiprows=1)[:, 1:]
+
+learner = regretd.Learner(center=True, top=3)
+for image in images:
+    decision = learner.vector(image)
+
+directions = [direction for direction, _ in decision.top]
+print(f"Regret {decision.regret:.1f}, under a bound of {decision.bound:.1f}. The three leading directions:")
+for line in range(8):
+    shades = (
+        "".join("#+. -="[int(3 - 8 * pixel)] * 2 for pixel in d.reshape(8, 8)[line].clip(-0.3, 0.3)) for d in directions
+    )
+    print(*shades, sep="    ")

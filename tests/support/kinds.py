@@ -1,0 +1,71 @@
+"""Seeded streams of events for one learner of each kind, with all that can happen to it."""
+
+import numpy as np
+
+from tests.support.playing import entries, hermitian
+
+
+def _names(rng, t):
+    return [f"é{i}" for i in range(2 + t // 15) if rng.random() < 0.8] or ["é0"]
+
+
+def _earlier(rng, t):
+    return str(t - rng.integers(6))
+
+
+def _listed(rng, t):
+    return {"losses": [None if rng.random() < 0.1 else rng.random() for _ in range(3)]}
+
+
+def _named(rng, t):
+    if rng.random() < 0.3:
+        return {"ask": _names(rng, t), "id": _earlier(rng, t)}
+    return {"losses": {name: rng.random() for name in _names(rng, t)}, "id": _earlier(rng, t)}
+
+
+def _bandit(rng, t):
+    names = _names(rng, t)
+    served = {"choice": names[0], "probability": 1 / len(names), "offered": names}
+    options = [{"ask": names, "id": str(t)}, {"loss": rng.random(), "id": _earlier(rng, t)}]
+    return [*options, options[0], {"loss": rng.random(), "served": served}][rng.integers(4)]
+
+
+def _forecasts(rng, t):
+    forecasts, outcome = {"forecasts": {name: rng.normal() for name in _names(rng, t)}}, {"outcome": rng.normal()}
+    request = {"id": _earlier(rng, t)}
+    return [forecasts | request, outcome | request, forecasts | outcome, forecasts | outcome | request][rng.integers(4)]
+
+
+def _matrix(rng, t):
+    loss = {"matrix": entries(hermitian(rng, 3, complex_entries=t > 40))}
+    return [loss, loss | {"id": _earlier(rng, t)}, {"ask": {"dimension": 3}, "id": _earlier(rng, t)}][rng.integers(3)]
+
+
+def _vector(rng, t):
+    return {"vector": rng.normal(size=4).tolist()}
+
+
+KINDS = {
+    "adahedge": (_listed, {}),
+    "hedge": (_listed, {"epsilon": 0.3}),
+    "named": (_named, {"max_pending": 3}),
+    "forgetful": (_named, {"epsilon": 0.3, "half_life": 5, "top": 2, "max_pending": 3}),
+    "bandit": (_bandit, {"max_pending": 3, "missing_loss": 1, "half_life": 50}),
+    "mlpol": (_forecasts, {"max_pending": 3}),
+    "pinball": (_forecasts, {"max_pending": 3, "rule": "adahedge", "loss_function": "pinball", "top": 2}),
+    "matrix": (_matrix, {"max_pending": 3}),
+    "matrix hedge": (_matrix, {"max_pending": 3, "epsilon": 0.3, "half_life": 9}),
+    "vector": (_vector, {"center": True, "top": 2, "half_life": 20}),
+}
+
+
+def stream(kind, seed=0, length=120, upkeep=True):
+    """The events, some of which will be rejected, and the defaults to play them with."""
+    (make, defaults), rng, events = KINDS[kind], np.random.default_rng(seed), []
+    for t in range(length):
+        event = make(rng, t % 120)
+        if upkeep and rng.random() < 0.08:
+            changes = [{"retire": ["é1"]}, {"configure": {"half_life": 7, "max_pending": 2}}, {"ask": True}]
+            event = [*changes, *changes, {"delete": True}][rng.integers(7)]
+        events.append(event | ({"seq": t - int(rng.integers(3)), "source": f"s{t % 2}"} if rng.random() < 0.3 else {}))
+    return events, defaults

@@ -1,0 +1,57 @@
+"""Driving the engine with plain dicts."""
+
+import json
+
+import numpy as np
+
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine.engine import Engine
+
+
+def as_json(event):
+    return event if isinstance(event, bytes | None) else json.dumps(event, default=np.ndarray.tolist).encode()
+
+
+def entries(array):
+    return {"re": array.real.tolist(), "im": array.imag.tolist()} if np.iscomplexobj(array) else array.tolist()
+
+
+def array(published):
+    return np.array(published["re"]) + 1j * np.array(published["im"]) if "re" in published else np.array(published)
+
+
+def hermitian(rng, n, complex_entries=True):
+    """Eigenvalues at random in [0, 1], in a random basis."""
+    basis = unitary(rng, n, complex_entries)
+    return (basis * rng.random(n)) @ basis.conj().T
+
+
+def unitary(rng, n, complex_entries=True):
+    square = rng.normal(size=(n, n))
+    return np.linalg.qr(square + 1j * rng.normal(size=(n, n)) if complex_entries else square)[0]
+
+
+class Player:
+    def __init__(self, limits=None, store=None, **defaults):
+        self.engine = Engine(LearnerSettings(**defaults), Limits(**limits or {}), store)
+        self.store = self.engine.store
+
+    def outcomes(self, events, key=b"k"):
+        """Each event's decision or rejection, as a dict."""
+        outcomes = [None] * len(events)
+        for results in self.engine.process([key] * len(events), [as_json(event) for event in events]):
+            for index, decision in zip(results.accepted, results.decisions.tolist(), strict=True):
+                outcomes[index] = json.loads(decision)
+            for index, rejection in results.rejections:
+                outcomes[index] = rejection.model_dump()
+        self.store.commit()
+        return outcomes
+
+    def last(self, *events, key=b"k"):
+        """The last decision. No event may be rejected."""
+        outcomes = self.outcomes(events, key)
+        assert [outcome for outcome in outcomes if "reason" in outcome] == []
+        return outcomes[-1]
+
+    def state(self):
+        return {key: (record, list(self.store.memos(key).items())) for key, record in self.store.learners.items()}
