@@ -12,7 +12,8 @@ WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY worker worker
 RUN python -m venv --without-pip /opt/regretd \
-    && pip --python /opt/regretd/bin/python install --no-cache-dir .
+    && pip --python /opt/regretd/bin/python install --no-cache-dir . \
+    && find /opt/regretd/lib/*/site-packages/numba /opt/regretd/lib/*/site-packages/scipy -name tests -prune -exec rm -r {} +
 RUN NUMBA_CACHE_DIR=/opt/regretd/kernels /opt/regretd/bin/python -m regretd.compile
 COPY deploy/entrypoint.sh /opt/regretd/bin/entrypoint
 

@@ -99,8 +99,8 @@ ONE_KEY: list[list[Panel]] = [
         graph(
             "Weights",
             "percentunit",
-            "The probability, or share of the blend, of each leading expert. If a key is not in the list at the top, "
-            "start the workers with --watch KEY.",
+            "The leading experts' probabilities or shares of the blend; for a matrix learner, its eigenvalues. If a "
+            "key is not in the list at the top, start the workers with --watch KEY.",
             {"{{expert}}": per_key("learner_probability", CHOSEN_KEY, by="expert")},
             stacked=True,
         ),

@@ -121,15 +121,13 @@ tests:
   - name: a restore stands still
     interval: 1m
     input_series:
-      - series: regretd_partitions{job="regretd", instance="a", state="restoring"}
-        values: 2x10
       - series: regretd_restore_remaining_records{job="regretd", instance="a"}
         values: 9000 400x10
     alert_rule_test:
       - alertname: RegretdRestoreStuck
         eval_time: 8m
         exp_alerts:
-          - exp_labels: {severity: critical, job: regretd, instance: a, state: restoring}
+          - exp_labels: {severity: critical, job: regretd, instance: a}
             exp_annotations:
               summary: Worker a is restoring, but reads no state.
               runbook: docs/alerts.md#regretdrestorestuck
@@ -137,14 +135,8 @@ tests:
   - name: one restore is long, and another is over
     interval: 1m
     input_series:
-      - series: regretd_partitions{job="regretd", instance="a", state="restoring"}
-        values: 2x10
       - series: regretd_restore_remaining_records{job="regretd", instance="a"}
         values: 9000-100x10
-      - series: regretd_partitions{job="regretd", instance="b", state="restoring"}
-        values: 0x10
-      - series: regretd_partitions{job="regretd", instance="b", state="running"}
-        values: 4x10
       - series: regretd_restore_remaining_records{job="regretd", instance="b"}
         values: 0x10
     alert_rule_test:

@@ -40,7 +40,7 @@ groups:
           runbook: docs/alerts.md#regretdlaggrowing
 
       - alert: RegretdRestoreStuck
-        expr: regretd_partitions{state="restoring"} > 0 and ignoring (state) changes(regretd_restore_remaining_records[2m]) < 1
+        expr: regretd_restore_remaining_records > 0 and changes(regretd_restore_remaining_records[2m]) < 1
         for: 3m
         labels:
           severity: critical
