@@ -18,6 +18,10 @@ from regretd.local.ports import free_port
 
 PEERS = Path(__file__).with_name("peers")
 
+FOR_THROUGHPUT = ("-Xms2g", "-Xmx2g", "-XX:+UseParallelGC")
+# At a low rate the optimising compiler works for minutes, and its threads would make the tail that is measured.
+FOR_LATENCY = ("-Xmx2g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1")
+
 Command = list[str | Path]
 
 
@@ -43,7 +47,7 @@ class KafkaStreams:
     store: Literal["rocksdb", "tree", "hash"] = "hash"
     cached: bool = False
     commit_ms: int = 100
-    jvm_flags: tuple[str, ...] = ("-Xms2g", "-Xmx2g", "-XX:+UseParallelGC")
+    jvm_flags: tuple[str, ...] = FOR_THROUGHPUT
     workers = 1
 
     def __str__(self) -> str:

@@ -1,10 +1,11 @@
 """regretd side by side with Kafka Streams and Quix Streams: `python -m benchmarks.race [ROW...]`."""
 
 import sys
+from itertools import groupby
 
 import click
 
-from benchmarks.entrants import Entrant, Regretd
+from benchmarks.entrants import Regretd
 from benchmarks.rows import ROWS, Row
 from benchmarks.track import Track, open_track
 from benchmarks.verdict import Results, check_agreement, print_verdict
@@ -29,17 +30,17 @@ def race(rows: tuple[str, ...], repeat: int, scale: float, only: str | None) -> 
     """
     try:
         print(f"Java: {find_java().resolve()}\n")
-        with open_track() as track:
-            for name in rows or ROWS:
-                print(f"Running {name}", file=sys.stderr)
-                row = ROWS[name]
-                entrants = [each for each in (row.subject, *row.rivals) if isinstance(each, Regretd) or not only]
-                print_verdict(name, row, run(track, row, entrants, repeat, scale))
+        for broker_flags, names in groupby(rows or ROWS, lambda name: ROWS[name].broker_flags):
+            with open_track(broker_flags) as track:
+                for name in names:
+                    print(f"Running {name}", file=sys.stderr)
+                    print_verdict(name, ROWS[name], run(track, ROWS[name], repeat, scale, with_peers=not only))
     except RegretdError as error:
         raise click.ClickException(str(error)) from error
 
 
-def run(track: Track, row: Row, entrants: list[Entrant], repeat: int, scale: float) -> Results:
+def run(track: Track, row: Row, repeat: int, scale: float, with_peers: bool) -> Results:
+    entrants = [entrant for entrant in (row.subject, *row.rivals) if with_peers or isinstance(entrant, Regretd)]
     results: Results = {entrant: [] for entrant in entrants}
     with row.trial.prepared(track, scale) as measure:
         for turn in range(repeat):

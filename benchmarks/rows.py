@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from benchmarks.backlog import Workload
-from benchmarks.entrants import Entrant, KafkaStreams, QuixStreams, Regretd
+from benchmarks.entrants import FOR_LATENCY, FOR_THROUGHPUT, Entrant, KafkaStreams, QuixStreams, Regretd
 from benchmarks.latency import P50, P99, Latency
 from benchmarks.restore import FROM_ASSIGNMENT, FROM_START, Restore
 from benchmarks.throughput import TOTAL_CPU, WALL, WORKER_CPU, Throughput
@@ -19,6 +19,7 @@ class Row:
     rivals: tuple[Entrant, ...] = (KafkaStreams(),)
     compared: tuple[str, ...] = (WORKER_CPU, TOTAL_CPU)
     subject: Regretd = field(default_factory=Regretd)
+    broker_flags: tuple[str, ...] = FOR_THROUGHPUT
 
 
 def backlog(warm_up: int, measured: int, **shape: Any) -> Throughput:
@@ -39,12 +40,13 @@ ROWS = {
     "lz4": Row(backlog(2_000_000, 1_500_000, codec="lz4"), 1.5),
     # Loading takes a request for each batch, so the warm-up comes in large ones.
     "single-records": Row(replace(STANDARD, measured=Workload(600_000, batch_records=1, seed=1)), 1),
+    "restore": Row(Restore(1_000_000), 2, compared=(FROM_START, FROM_ASSIGNMENT)),
+    "scale-out": Row(backlog(1_000_000, 2_000_000), None, (Regretd(),), (WALL,), subject=Regretd(workers=2)),
     "latency": Row(
         Latency(backlog=Workload(200_000, keys=1000), paced=Workload(10_000, keys=1000, seed=1)),
         target=2,
-        rivals=tuple(KafkaStreams(commit_ms=interval) for interval in (1, 3, 10)),
+        rivals=tuple(KafkaStreams(commit_ms=interval, jvm_flags=FOR_LATENCY) for interval in (1, 3, 10)),
         compared=(P99, P50),
+        broker_flags=FOR_LATENCY,
     ),
-    "restore": Row(Restore(1_000_000), 2, compared=(FROM_START, FROM_ASSIGNMENT)),
-    "scale-out": Row(backlog(1_000_000, 2_000_000), None, (Regretd(),), (WALL,), subject=Regretd(workers=2)),
 }

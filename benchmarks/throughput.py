@@ -63,6 +63,7 @@ def _measure(track: Track, entrant: Entrant, topic: str, warm_offsets: list[int]
             WALL: 1e6 * wall_s / events,
             "events/s": events / wall_s,
             "peak RSS MiB": peak_bytes / 2**20,
+            "events timed": events,
         }
         return Result(figures, heat.last_decisions())
 

@@ -1,6 +1,6 @@
 """The broker on which all entrants run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -16,8 +16,7 @@ from regretd.local.broker import Broker
 PARTITIONS = 6
 TIMEOUT_S = 60
 
-# The optimising compiler, as in production, and no wait before a deleted topic frees its gigabytes.
-BROKER_FLAGS = ("-Xms1g", "-Xmx1g", "-XX:+UseParallelGC")
+# A deleted topic frees its gigabytes at once.
 BROKER_PROPERTIES = {"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0"}
 
 
@@ -67,8 +66,8 @@ def partitions_of(topic: str, offsets: list[int] | None = None) -> list[TopicPar
 
 
 @contextmanager
-def open_track() -> Iterator[Track]:
+def open_track(jvm_flags: Sequence[str]) -> Iterator[Track]:
     with TemporaryDirectory(prefix="regretd-race-") as folder:
-        broker = Broker(Path(folder, "broker"), properties=BROKER_PROPERTIES, jvm_flags=BROKER_FLAGS)
+        broker = Broker(Path(folder, "broker"), properties=BROKER_PROPERTIES, jvm_flags=jvm_flags)
         with broker:
             yield Track(broker, Path(folder))
