@@ -16,11 +16,12 @@ class Finding(NamedTuple):
 
 
 def refusal(findings: list[Finding], group: str) -> Refusal:
-    cause, mend = findings[0]
+    cause, mend = min(findings, key=lambda finding: finding.mend is not None)  # First, what reset cannot mend
     more = f" (and {len(findings) - 1} more)" if len(findings) > 1 else ""
     if mend is None:
         return Refusal(f"{cause}{more}. `regretd reset --name {group} --start-over` would discard every learner")
-    return Refusal(f"{cause}{more}. Stop the workers and run `regretd reset --name {group}`, which would {mend}")
+    advice = f"Stop the workers and run `regretd reset --name {group}` with their other settings"
+    return Refusal(f"{cause}{more}. {advice}, which would {mend}")
 
 
 def damage(replica: Replica) -> list[Finding]:
@@ -33,14 +34,19 @@ def damage(replica: Replica) -> list[Finding]:
     ]
 
 
+def trespass(replica: Replica, group: str) -> list[Finding]:
+    """Unlike other findings, this one holds even while the state is still being written."""
+    if not replica.checkpoint or replica.checkpoint.group == group:
+        return []
+    cause = f"the state topic belongs to the group {shown(replica.checkpoint.group)}, and each group needs its own"
+    return [Finding(f"{cause}: check --name and --state-topic", f"hand it to the group {group}")]
+
+
 def examine(partition: int, replica: Replica, survey: Survey) -> tuple[Checkpoint, list[Finding]]:
     """The checkpoint to go on from, with every finding mended."""
     stored, totals = replica.checkpoint, replica.store.committed
     records = totals.learners + totals.pending
-    findings = damage(replica)
-    if stored and stored.group != survey.group:
-        cause = f"the state topic belongs to the group {shown(stored.group)}, and each group needs its own"
-        findings.append(Finding(cause, f"hand it to the group {survey.group}"))
+    findings = trespass(replica, survey.group) + damage(replica)
     if stored and stored.homes != survey.homes:
         cause = f"keys were spread over {stored.homes} partitions, but the rerouted topic now has {survey.homes}"
         findings.append(Finding(f"{cause}: create it again with {stored.homes}, or move with `regretd export`", None))
@@ -50,7 +56,7 @@ def examine(partition: int, replica: Replica, survey: Survey) -> tuple[Checkpoin
     if not stored and records:
         findings.append(Finding("the state has learners but no checkpoint", "go on from the group's offsets"))
 
-    offsets = {stream: _offset(partition, stream, stored, survey, findings) for stream in EVENT_STREAMS}
+    offsets = {stream: _offset(partition, stream, replica, survey, findings) for stream in EVENT_STREAMS}
     mended = Checkpoint(
         group=survey.group,
         input_id=survey.topic_ids[Stream.INPUT],
@@ -67,8 +73,8 @@ def offset_in(checkpoint: Checkpoint, stream: Stream) -> int:
     return checkpoint.input_offset if stream is Stream.INPUT else checkpoint.rerouted_offset
 
 
-def _offset(partition: int, stream: Stream, stored: Checkpoint | None, survey: Survey, findings: list[Finding]) -> int:
-    place, topic = (stream, partition), f"the {stream.name.lower()} topic"
+def _offset(partition: int, stream: Stream, replica: Replica, survey: Survey, findings: list[Finding]) -> int:
+    place, topic, stored = (stream, partition), f"the {stream.name.lower()} topic", replica.checkpoint
     if place not in survey.starts:  # A partition added later has no rerouted twin.
         return 0
     start, committed = survey.starts[place], survey.group_offsets.get(place)
@@ -86,6 +92,11 @@ def _offset(partition: int, stream: Stream, stored: Checkpoint | None, survey: S
     if committed is not None and (not stored or committed > offset):
         offset = committed
 
+    # State that was written after the survey may well reflect events that came after it.
+    if offset > (end := survey.ends[place]) and replica.offset <= survey.ends[Stream.STATE, partition]:
+        cause = f"{topic} was read to offset {offset}, but now ends at {end}, so Kafka has lost records"
+        findings.append(Finding(cause, "go on from its end"))
+        return end
     if offset < start:
         cause = f"offsets {offset} to {start - 1} of {topic} were deleted before they were read"
         findings.append(Finding(cause, "skip them"))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 
 from regretd.contract.settings import Limits
@@ -24,6 +24,7 @@ POLICIES = {
 }
 _STATE_SEGMENT_BYTES = 32 * 2**20  # Small, since the newest segment is never compacted and restores must read it.
 _SPREAD_TO_BROKERS_S = 10
+_NO_GROUP = errors.GroupIdNotFoundError.__name__
 
 
 class Topic(NamedTuple):
@@ -77,7 +78,8 @@ class Admin:
         while len(found := self.describe()) < len(Stream):
             if time.monotonic() > deadline:
                 missing = ", ".join(self.topics.of(stream) for stream in Stream if stream not in found)
-                raise Refusal(f"The topic {missing} was deleted. Start again, and follow what the worker says then")
+                advice = "Start the worker again: it creates the topic, and says whether `regretd reset` is needed"
+                raise Refusal(f"The topic {missing} was deleted. {advice}")
             time.sleep(0.05)
         return found
 
@@ -125,7 +127,9 @@ class Admin:
         ]
 
     def set_policies(self) -> None:
-        resources = [ConfigResource(ConfigResourceType.TOPIC, self.topics.of(s), dict(POLICIES[s])) for s in POLICIES]
+        configs = self.configs()
+        wrong = [stream for stream, policies in POLICIES.items() if not policies.items() <= configs[stream].items()]
+        resources = [ConfigResource(ConfigResourceType.TOPIC, self.topics.of(s), dict(POLICIES[s])) for s in wrong]
         with self._asking("Changing the topics' settings") as client:
             for topic, outcome in client.alter_configs(resources)["topic"].items():
                 if outcome != "OK":
@@ -144,7 +148,7 @@ class Admin:
         }
         starts = self.offsets(states + events, OffsetSpec.EARLIEST)
         ids = {stream: topic.id for stream, topic in found.items()}
-        ends = self.offsets(events + states, OffsetSpec.LATEST)
+        ends = self.offsets(states, OffsetSpec.LATEST) | self.offsets(events, OffsetSpec.LATEST)  # In this order
         return Survey(self.topics.name, ids, homes, tombstones_kept_s, group_offsets, starts, ends)
 
     def offsets(self, places: Collection[Place], which: Any) -> dict[Place, int]:
@@ -164,20 +168,21 @@ class Admin:
 
     def members(self, group: str) -> int:
         with self._asking("Describing the group") as client:
-            return len(client.describe_groups([group])[group]["members"])
-
-    def set_group_offsets(self, offsets: Mapping[Place, int]) -> None:
-        positions = {self._partition(place): OffsetAndMetadata(offset, "", -1) for place, offset in offsets.items()}
-        with self._asking("Setting the group's offsets") as client:
-            for error in client.alter_group_offsets(self.topics.name, positions).values():
-                if error is not errors.NoError:
-                    raise error()
+            found = client.describe_groups([group])[group]
+            if found["error"] and _NO_GROUP not in found["error"]:
+                raise errors.KafkaError(found["error"])
+            return len(found["members"])
 
     def delete(self, streams: Iterable[Stream]) -> None:
-        """These topics, and the group."""
-        with self._asking("Deleting the state") as client:
-            client.delete_groups([self.topics.name])
-            client.delete_topics([self.topics.of(stream) for stream in streams])
+        """These topics, and then the group, whose offsets make workers refuse until both are gone."""
+        for topic in map(self.topics.of, streams):
+            with self._asking(f"Deleting {topic}") as client:
+                for outcome in client.delete_topics([topic], raise_errors=False)["topics"]:
+                    if outcome["error_code"]:
+                        raise errors.for_code(outcome["error_code"])()
+        with self._asking("Deleting the group") as client:
+            if (outcome := client.delete_groups([self.topics.name])[self.topics.name]) not in ("OK", _NO_GROUP):
+                raise errors.KafkaError(outcome)
 
     def _partition(self, place: Place) -> TopicPartition:
         return TopicPartition(self.topics.of(place[0]), place[1])
