@@ -1,6 +1,7 @@
 import json
 import shlex
 from html.parser import HTMLParser
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from regretd.files.batch import Batch
 from regretd.files.replay import Replay
 from regretd.files.report.study import Study
 from regretd.files.report.trace import Trace
-from tests.support.data import shared_table
 
 
 def studied(events, batch_size=1000, **settings):
@@ -146,7 +146,9 @@ def report(tmp_path, monkeypatch):
 
 
 def test_the_page_on_pollsters(report):
-    page = report(shared_table("pollsters.csv"), "--id-column", "ordinal_date", "--outcome-column", "y")
+    page = report(
+        files("regretd.local") / "samples/pollsters.csv", "--id-column", "ordinal_date", "--outcome-column", "y"
+    )
     assert "Over 1,001 rounds, the learner's RMSE was 0.6257: 56% better than the best single expert" in page.text
     assert "1.429" in page.text
     assert page.plots == ["Weights over time", "The blend against the outcome", "Regret"]

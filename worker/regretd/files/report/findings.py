@@ -81,7 +81,7 @@ class Comparison:
             rivals["best"] = self._contender(f"Each key's best {noun}, in hindsight", None, totals["best"])
             if scores:
                 name, common = _best_for_all(scores)
-                rivals["common"] = self._contender("Best one expert for all keys, in hindsight", label(name), common)
+                rivals["common"] = self._contender("Best expert for all keys, in hindsight", label(name), common)
         else:
             best = label(scores[0].best) if scores else None
             rivals["best"] = self._contender(f"Best single {noun}, in hindsight", best, totals["best"])

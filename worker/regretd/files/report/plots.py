@@ -22,6 +22,7 @@ COLOURS = ["#2563b8", "#e8892b", "#2f9e77", "#c9486b", "#7c5cc4", "#d4b526", "#4
 BLUE, ORANGE = COLOURS[:2]
 GREY, INK = "#cdd3dc", "#4b5563"
 WIDE_INCHES, NARROW_INCHES, HIGH_INCHES = 10.0, 4.9, 2.7
+FAINT = 0.002  # a weight that is not worth a colour, where colours are short
 DIRECTIONS_DRAWN = 3
 EIGENVALUES_DRAWN = 32
 STYLE = {
@@ -75,6 +76,8 @@ def _weights(story: Story, points: list[Point]) -> Plot:
         for name, weight in zip(point.leaders, point.weights, strict=True):
             weights[name][at] = weight
     shown = sorted(weights, key=lambda name: -(weights[name].mean() + weights[name][-1] / 4))[: len(COLOURS)]
+    if len(weights) > len(COLOURS):
+        shown = [name for name in shown if max(weights[name].mean(), weights[name][-1]) > FAINT] or shown
     layers = [weights[name] for name in shown]
     is_matrix = story.kind == "matrix"
     names = [f"eigenvalue {int(name) + 1}" if is_matrix else label(name) for name in shown]
@@ -86,9 +89,9 @@ def _weights(story: Story, points: list[Point]) -> Plot:
     if len(points) == 1:  # an area needs some width
         rounds, layers = [rounds[0] - 1, rounds[0]], [layer.repeat(2) for layer in layers]
     axes.stackplot(rounds, *layers, colors=colours, linewidth=0)
-    axes.set_ylim(0, 1)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    legend = [(colour, f"{name} · {layer[-1]:.0%}") for colour, name, layer in zip(colours, names, layers, strict=True)]
+    axes.set_ylim(0, min(1, 1.5 * (1 - others.min())))  # among many experts, even the leaders are thin
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    legend = [(colour, f"{name} · {layer[-1]:.1%}") for colour, name, layer in zip(colours, names, layers, strict=True)]
     note = "How the weight was spread over rho's eigenvectors" if is_matrix else "Each expert's share"
     return _plot("Weights over time", f"{note}. The legend gives the last round's.", legend, axes)
 

@@ -1,5 +1,6 @@
 """A learner's history, thinned to what a plot can show."""
 
+import functools
 import heapq
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-LEADERS_KEPT = 16
+LEADERS_KEPT = 128
 
 Json = dict[str, Any]
 Name = str | int  # an expert of a list learner is its position
@@ -58,6 +59,12 @@ def as_array(entries: list[Any] | Json) -> NDArray[Any]:
     return np.array(entries, dtype=np.float64)
 
 
+@functools.lru_cache
+def _shared(names: tuple[Name, ...]) -> tuple[Name, ...]:
+    """Most points have the same names, and can hold one copy of them."""
+    return names
+
+
 def make_point(decision: Json, is_matrix: bool, forecast: float | None, outcome: float | None) -> Point:
     if "top" in decision:
         top = enumerate(decision["top"])
@@ -66,6 +73,7 @@ def make_point(decision: Json, is_matrix: bool, forecast: float | None, outcome:
         weights = by_name(np.linalg.eigvalsh(as_array(decision["distribution"]))[::-1].tolist())
     else:
         weights = by_name(decision["distribution"])
-    leaders = tuple(heapq.nlargest(LEADERS_KEPT, weights, key=weights.__getitem__))
+    too_many = len(weights) > LEADERS_KEPT
+    leaders = _shared(tuple(heapq.nlargest(LEADERS_KEPT, weights, key=weights.__getitem__) if too_many else weights))
     kept = np.array([weights[name] for name in leaders], dtype=np.float32)
     return Point(decision["round"] - 1, decision["regret"], decision.get("bound"), leaders, kept, forecast, outcome)

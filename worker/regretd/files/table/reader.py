@@ -67,7 +67,7 @@ class Table:
             for line, row in zip(block.lines, block.rows, strict=True):
                 if len(row) < least or any(map(str.strip, row[width:])):
                     raise self._source.error(
-                        f"the row has {len(row)} cells, but the header (line {self._sheet.header.line}) has {width}, "
+                        f"the header (line {self._sheet.header.line}) has {width} cells and this row has {len(row)}, "
                         f"split at {self._sheet.separator!r}. Mend the row, or give --separator or --header-line.",
                         line,
                     )
