@@ -6,7 +6,9 @@ PREFIX = "regretd_"
 
 
 class Metric(NamedTuple):
-    type: Literal["counter", "gauge", "histogram"]
+    type: Literal[
+        "counter", "gauge", "histogram", "untyped"
+    ]  # The last for gauge histograms: a gauge may not have `le`.
     labels: tuple[str, ...]
     help: str
 
@@ -22,8 +24,8 @@ METRICS = {
     "evicted_decisions_total": Metric("counter", (), "Remembered decisions dropped for max_pending."),
     "learners": Metric("gauge", ("kind",), "Learners. One that has only been asked is undecided."),
     "learners_over_bound": Metric("gauge", (), "Learners whose regret is above their bound, which means a fault."),
-    "regret_to_bound_ratio": Metric("gauge", ("le",), "Learners with a bound whose regret / bound is at most le."),
-    "regret_to_loss_ratio": Metric("gauge", ("le",), "Learners whose regret / |total loss| is at most le."),
+    "regret_to_bound_ratio": Metric("untyped", ("le",), "Learners with a bound whose regret / bound is at most le."),
+    "regret_to_loss_ratio": Metric("untyped", ("le",), "Learners whose regret / |total loss| is at most le."),
     "learner_regret": Metric("gauge", ("key",), "A learner's regret, in its sender's units."),
     "learner_regret_bound": Metric("gauge", ("key",), "Its bound. Absent where no theorem applies."),
     "learner_loss": Metric("gauge", ("key",), "Its total loss."),

@@ -6,7 +6,13 @@ from importlib.metadata import version
 from typing import get_args
 
 import numpy as np
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+    UnknownMetricFamily,
+)
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
@@ -20,6 +26,7 @@ from regretd.streaming.worker import Worker
 
 Sample = tuple[str, tuple[str, ...], float]  # A metric's name, its label values and its value
 
+_FAMILIES = {"counter": CounterMetricFamily, "gauge": GaugeMetricFamily, "untyped": UnknownMetricFamily}
 _PER_KEY = {"regret": "regret", "regret_bound": "bound", "loss": "total_loss", "rounds": "rounds"}
 
 
@@ -31,7 +38,7 @@ class WorkerCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         families = {
-            name: {"counter": CounterMetricFamily, "gauge": GaugeMetricFamily}[kind](PREFIX + name, text, labels=labels)
+            name: _FAMILIES[kind](PREFIX + name, text, labels=labels)
             for name, (kind, labels, text) in METRICS.items()
             if kind != "histogram"
         }
