@@ -45,8 +45,7 @@ class Worker:
 
     @property
     def ready(self) -> bool:
-        restored = self._survey is not None and all(partition.running for partition in self.partitions.values())
-        return restored and not self._log.joining
+        return self._survey is not None and all(partition.running for partition in self.partitions.values())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -59,9 +58,7 @@ class Worker:
         try:
             if self._assigned and not self._survey:
                 self._poll(0)  # A restore that keeps failing must not hide a rebalance.
-                self._log.fence()
-                if not self._log.joining:
-                    self._begin_restore()
+                self._begin_restore()
             transaction = self._gather()
             if changed := [partition for partition in self.partitions.values() if partition.changed]:
                 self._commit(transaction, changed)
@@ -143,21 +140,19 @@ class Worker:
         }
 
     def _tend(self) -> None:
-        if abs(self._clock() - self._tended_at_s) < _TEND_EVERY_S:
+        now_s = self._clock()
+        if abs(now_s - self._tended_at_s) < _TEND_EVERY_S:
             return
+        self._tended_at_s, self.lag = now_s, self._lag()
         running = [partition for partition in self.partitions.values() if partition.running]
-        try:
-            self._log.tend({place: offset for partition in running for place, offset in partition.offsets.items()})
-        finally:  # Counted from its end, so that a slow broker leaves time for the events.
-            self._tended_at_s = now_s = self._clock()
-        self.lag = self._lag()
+        self._log.tend({at: offset for p in running for at, offset in p.offsets.items() if at[0] is Stream.REROUTED})
         if self.ready and not any(self.lag.values()):
             self.progressed_at_s = now_s
         elif now_s - self.progressed_at_s > _STALLED_AFTER_S:
             self._warn(self._stall())
 
     def _stall(self) -> str:
-        if not self._assigned or self._log.joining:
+        if not self._assigned:
             return "The group has not yet given this worker its partitions"
         if restoring := [number for number, partition in self.partitions.items() if not partition.running]:
             held = f"The restore of partitions {sorted(restoring)} is held up by an open transaction on the state topic"
@@ -191,6 +186,7 @@ class Worker:
                 self._log.stop_reading((stream, number))
 
     def _begin_restore(self) -> None:
+        self._log.fence()
         self._survey = self._log.survey(list(self.partitions))
         for number, partition in self.partitions.items():
             partition.begin_restore(self._survey, self._clock())
