@@ -4,7 +4,7 @@ import contextlib
 import struct
 
 import numpy as np
-import orjson
+from pydantic_core import from_json
 
 from regretd.engine.column import Column
 from regretd.jit import Integers, Octets, leaf
@@ -41,14 +41,14 @@ def _murmur2(data: Octets, starts: Integers, lengths: Integers, hashes: Integers
 
 
 def with_keys(records: Records, most_bytes: int) -> Records:
-    """Give each record without a key the one that its event carries, if any."""
+    """Give each record without a key the one that its event carries, if any. The parser is the engine's own."""
     keyless = np.flatnonzero((records.keys.lengths <= 0) & (records.values.lengths <= most_bytes))
     if not len(keyless):
         return records
     keys = records.keys.tolist()
     for index, value in zip(keyless.tolist(), records.values.take(keyless).tolist(), strict=True):
         with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):  # The engine says what is wrong.
-            keys[index] = orjson.loads(value or b"")["key"].encode()
+            keys[index] = from_json(value or b"")["key"].encode()
     return Records(records.offsets, records.timestamps_ms, Column.of(keys), records.values)
 
 

@@ -60,6 +60,10 @@ Write = tuple[Place, Column, Column]  # Keys and values
 
 
 class Log(Protocol):
+    @property
+    def joining(self) -> bool:
+        """Whether a rebalance is under way, as of the last poll."""
+
     def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
         """Fetch from every place being read, except the busy ones, or else take part in a rebalance."""
 
@@ -68,7 +72,7 @@ class Log(Protocol):
     def stop_reading(self, place: Place) -> None: ...
 
     def end(self, place: Place) -> int:
-        """As of the last fetch."""
+        """As of the last fetch, or the last `tend`."""
 
     def survey(self, partitions: Collection[int]) -> Survey: ...
 
@@ -81,5 +85,5 @@ class Log(Protocol):
     def commit(self, offsets: Mapping[Place, int], token: object) -> None:
         """Add the offsets, which fails unless the token is current, and commit."""
 
-    def tend(self, trim: Mapping[Place, int]) -> None:
-        """Check on the topics, and delete the rerouted records before these offsets."""
+    def tend(self, committed: Mapping[Place, int]) -> None:
+        """Check on the topics, ask where these places end, and delete the rerouted records before these offsets."""

@@ -29,7 +29,7 @@ class Partition:
         self.running = False
         self.state_end = 0  # Where the restore is complete
         self.changed = False
-        self._synced_at_s = -np.inf
+        self._surplus = 0  # Records beyond the checkpoint's count, at the last restore
         self._homes = 0
         self._reached: dict[Stream, int] = {}
         self._backlog: deque[Iterator[None]] = deque()
@@ -43,23 +43,30 @@ class Partition:
         self._backlog.clear()
         self.replica.store.roll_back()
 
-    def begin_restore(self, survey: Survey, now_s: float) -> None:
+    def begin_restore(self, survey: Survey) -> None:
         place = (Stream.STATE, self.number)
-        # After a long absence, compaction may have removed tombstones that this replica has not seen.
-        if now_s - self._synced_at_s > survey.tombstones_kept_s / 2 or self.replica.offset < survey.starts[place]:
-            self.replica, self._synced_at_s = Replica(survey.starts[place]), now_s
+        if self.replica.offset < survey.starts[place]:
+            self.replica = Replica(survey.starts[place])
         self.state_end = survey.ends[place]
 
     @property
     def records_to_restore(self) -> int:
         return 0 if self.running else max(self.state_end - self.replica.offset, 0)
 
-    def start(self, checkpoint: Checkpoint, now_s: float) -> None:
+    def drop_if_stale(self, records: int) -> bool:
+        """A long absence misses tombstones, and so leaves too many records. If a fresh read does too, it is damage."""
+        stored = self.replica.checkpoint
+        before, self._surplus = self._surplus, records - stored.records if stored else 0
+        if stale := 0 < self._surplus != before:
+            self.replica = Replica(0)
+        return stale
+
+    def start(self, checkpoint: Checkpoint) -> None:
         self.changed = self.replica.checkpoint is None  # A first checkpoint pins the topics and the start.
         self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
         self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
         self._engine = Engine(self._defaults, self._limits, self.replica.store)
-        self.running, self._synced_at_s = True, now_s
+        self.running = True
 
     # Running
 
@@ -88,7 +95,7 @@ class Partition:
         stream, records = fetched.place[0], fetched.records
         if fault := fetched.unreadable:
             where = {"partition": self.number, "offset": fetched.offset}
-            self._reject([Rejection(reason=fault.reason, message=str(fault), key=None, id=None, event=None, **where)])  # type: ignore[arg-type]
+            self._reject([Rejection(reason=fault.reason, message=str(fault), key=None, id=None, event=None, **where)])
         for first in range(0, len(records), _RECORDS_AT_ONCE):
             for done in self._apply(stream, records.take(slice(first, first + _RECORDS_AT_ONCE))):
                 if first + done < len(records):
@@ -153,10 +160,10 @@ class Partition:
         transaction.write((Stream.STATE, self.number), *state_columns(changes))
         transaction.offsets.update(self.offsets)
 
-    def committed(self, state_end: int, now_s: float) -> None:
+    def committed(self, state_end: int) -> None:
         self.replica.checkpoint, self.replica.offset = self._next_checkpoint(), state_end
         self.replica.store.commit()
-        self.changed, self._synced_at_s = False, now_s
+        self.changed = False
 
     def _next_checkpoint(self) -> Checkpoint:
         store, checkpoint = self.replica.store, self.replica.checkpoint

@@ -45,7 +45,8 @@ class Worker:
 
     @property
     def ready(self) -> bool:
-        return self._survey is not None and all(partition.running for partition in self.partitions.values())
+        restored = self._survey is not None and all(partition.running for partition in self.partitions.values())
+        return restored and not self._log.joining
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -58,7 +59,9 @@ class Worker:
         try:
             if self._assigned and not self._survey:
                 self._poll(0)  # A restore that keeps failing must not hide a rebalance.
-                self._begin_restore()
+                self._log.fence()
+                if not self._log.joining:
+                    self._begin_restore()
             transaction = self._gather()
             if changed := [partition for partition in self.partitions.values() if partition.changed]:
                 self._commit(transaction, changed)
@@ -123,7 +126,7 @@ class Worker:
             raise
         self.progressed_at_s = now_s = self._clock()
         for partition in changed:
-            partition.committed(ends[Stream.STATE, partition.number], now_s)
+            partition.committed(ends[Stream.STATE, partition.number])
         if transaction.tally.rerouted and not self.totals.rerouted:
             logger.info(
                 "Some events arrived outside their key's partition and take an extra hop. To spare it, give records "
@@ -140,19 +143,21 @@ class Worker:
         }
 
     def _tend(self) -> None:
-        now_s = self._clock()
-        if abs(now_s - self._tended_at_s) < _TEND_EVERY_S:
+        if abs(self._clock() - self._tended_at_s) < _TEND_EVERY_S:
             return
-        self._tended_at_s, self.lag = now_s, self._lag()
         running = [partition for partition in self.partitions.values() if partition.running]
-        self._log.tend({at: offset for p in running for at, offset in p.offsets.items() if at[0] is Stream.REROUTED})
+        try:
+            self._log.tend({place: offset for partition in running for place, offset in partition.offsets.items()})
+        finally:  # Counted from its end, so that a slow broker leaves time for the events.
+            self._tended_at_s = now_s = self._clock()
+        self.lag = self._lag()
         if self.ready and not any(self.lag.values()):
             self.progressed_at_s = now_s
         elif now_s - self.progressed_at_s > _STALLED_AFTER_S:
             self._warn(self._stall())
 
     def _stall(self) -> str:
-        if not self._assigned:
+        if not self._assigned or self._log.joining:
             return "The group has not yet given this worker its partitions"
         if restoring := [number for number, partition in self.partitions.items() if not partition.running]:
             held = f"The restore of partitions {sorted(restoring)} is held up by an open transaction on the state topic"
@@ -186,10 +191,9 @@ class Worker:
                 self._log.stop_reading((stream, number))
 
     def _begin_restore(self) -> None:
-        self._log.fence()
         self._survey = self._log.survey(list(self.partitions))
         for number, partition in self.partitions.items():
-            partition.begin_restore(self._survey, self._clock())
+            partition.begin_restore(self._survey)
             if partition.records_to_restore:
                 self._log.read_from((Stream.STATE, number), partition.replica.offset)
         self._start_restored()
@@ -204,9 +208,11 @@ class Worker:
             in_doubt = findings and not trespass(partition.replica, self._survey.group)
             if in_doubt and self._log.survey([number]).ends[place] != partition.state_end:
                 raise Interrupted(f"Another worker is writing the state of partition {number}")
+            if partition.drop_if_stale(checkpoint.records):
+                raise Interrupted(f"The state of partition {number} was compacted meanwhile, and must be read again")
             if findings:
                 raise refusal(findings, self._survey.group)
-            partition.start(checkpoint, self._clock())
+            partition.start(checkpoint)
             for place, offset in partition.offsets.items():
                 self._log.read_from(place, offset)
             if self.ready:

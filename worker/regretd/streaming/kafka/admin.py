@@ -162,9 +162,10 @@ class Admin:
             raise Interrupted("A partition has no leader")
         return offsets
 
-    def trim(self, offsets: Mapping[Place, int]) -> None:
-        with self._asking("Trimming the rerouted topic") as client:
-            client.delete_records({self._partition(place): offset for place, offset in offsets.items()})
+    def trim(self, place: Place, offset: int) -> None:
+        """Without waiting for the replicas to follow, which takes them half a second."""
+        with self._asking("Trimming the rerouted topic") as client, contextlib.suppress(errors.RequestTimedOutError):
+            client.delete_records({self._partition(place): offset}, timeout_ms=1)
 
     def members(self, group: str) -> int:
         with self._asking("Describing the group") as client:

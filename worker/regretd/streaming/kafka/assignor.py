@@ -31,21 +31,22 @@ class PairedAssignor(AbstractPartitionAssignor):  # type: ignore[misc]
     def __init__(self, input_topic: str, state_topic: str, rerouted_topic: str) -> None:
         self._topics = (input_topic, state_topic, rerouted_topic)
         self._generation, self._held = -1, list[int]()
+        self.shared = 0  # How many partitions the group shared out, as of this member's assignment
 
     def metadata(self, topics: Any) -> Any:
         return ConsumerProtocolSubscription(0, sorted(topics), orjson.dumps([self._generation, self._held]))
 
     def on_assignment(self, assignment: Any, generation: int) -> None:
-        self._generation = generation
+        self._generation, self.shared = generation, int(assignment.user_data)
         self._held = sorted({partition.partition for partition in assignment.partitions()})
 
     def assign(self, cluster: Any, members: Any) -> dict[str, Any]:
         inputs, states, homes = (len(cluster.partitions_for_topic(topic) or ()) for topic in self._topics)
         claims = sorted(((*orjson.loads(m.metadata.user_data), m.member_id) for m in members), reverse=True)
         # An added partition waits for its state partition. Each change of count brings another rebalance.
-        shares = share(min(inputs, states) if homes else 0, {member: held for _, held, member in claims})
+        count = min(inputs, states) if homes else 0
         assignments = {}
-        for member, own in shares.items():
+        for member, own in share(count, {member: held for _, held, member in claims}).items():
             partitions = zip(self._topics, (own, own, [number for number in own if number < homes]), strict=True)
-            assignments[member] = ConsumerProtocolAssignment(0, list(partitions), b"")
+            assignments[member] = ConsumerProtocolAssignment(0, list(partitions), b"%d" % count)
         return assignments

@@ -56,6 +56,14 @@ def join_in_background(consumer: KafkaConsumer) -> Any:
     return consumer._manager.call_soon(consumer._coordinator.ensure_active_group_async, None)
 
 
+def never_join_in_poll(consumer: KafkaConsumer) -> None:
+    consumer._coordinator.ensure_active_group = lambda timeout_ms: time.sleep(timeout_ms / 1000)
+
+
+def request_rebalance(consumer: KafkaConsumer) -> None:
+    consumer._coordinator.request_rejoin()
+
+
 def enqueue(producer: KafkaProducer, partition: TopicPartition, framed: bytearray, count: int) -> ProducerBatch:
     """Hand a framed batch to the sender, which writes its header, compresses it and retries it."""
     manager, accumulator = producer._transaction_manager, producer._accumulator

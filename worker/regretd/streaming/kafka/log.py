@@ -1,21 +1,18 @@
 """The worker's Log, on Kafka."""
 
-import contextlib
 import logging
-import threading
 import uuid
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
-from kafka import ConsumerRebalanceListener
+from kafka.admin import OffsetSpec
 
 from regretd.contract.settings import Limits
 from regretd.errors import BadSettings, Interrupted, Refusal
 from regretd.streaming.findings import refusal
-from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
 from regretd.streaming.kafka.assignor import PairedAssignor
 from regretd.streaming.kafka.clients import translated
+from regretd.streaming.kafka.membership import Membership
 from regretd.streaming.kafka.reader import Reader
 from regretd.streaming.kafka.writer import BATCH_BYTES, Writer
 from regretd.streaming.log import Assigned, Fetched, Survey, Write
@@ -38,6 +35,7 @@ class KafkaLog:
         self.limits = _fitted(limits, topics, configs)
 
         followed = [topics.of(stream) for stream in (Stream.INPUT, Stream.STATE, Stream.REROUTED)]
+        self._assignor = PairedAssignor(*followed)
         self._reader = Reader(
             connection,
             topics,
@@ -47,19 +45,24 @@ class KafkaLog:
             session_timeout_ms=settings.session_timeout_ms,
             heartbeat_interval_ms=min(500, settings.session_timeout_ms // 3),
             max_poll_interval_ms=max(60_000, 4 * settings.transaction_timeout_ms),
-            partition_assignment_strategy=[PairedAssignor(*followed)],
+            partition_assignment_strategy=[self._assignor],
         )
-        self._membership = _Membership(self._reader.consumer)
+        self._membership = Membership(self._reader.consumer)
         self._reader.consumer.subscribe(followed, listener=self._membership)
         self._transactional_id = f"{topics.name}-{settings.instance_id or uuid.uuid4().hex}"
         self._writer: Writer | None = None
         self._trimmed: dict[Place, int] = {}
+        self._ends: dict[Place, int] = {}
 
     def close(self) -> None:
         """Leave the group, so that others take over at once."""
         self._drop_writer()
         self._reader.close()
         self._admin.close()
+
+    @property
+    def joining(self) -> bool:
+        return self._membership.joining
 
     def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
         with translated("Joining the group"):
@@ -73,7 +76,7 @@ class KafkaLog:
         self._membership.pause(self._reader.partition(place))
 
     def end(self, place: Place) -> int:
-        return self._reader.end(place)
+        return max(self._reader.end(place), self._ends.get(place, 0))
 
     def survey(self, partitions: Collection[int]) -> Survey:
         return self._admin.survey(partitions, self._same_topics(), self._tombstones_kept_s)
@@ -104,11 +107,17 @@ class KafkaLog:
             if in_doubt:
                 self._drop_writer()
 
-    def tend(self, trim: Mapping[Place, int]) -> None:
-        self._admin.grow_state(self._same_topics())
-        if fresh := {place: offset for place, offset in trim.items() if offset > self._trimmed.get(place, 0)}:
-            self._admin.trim(fresh)
-            self._trimmed |= fresh
+    def tend(self, committed: Mapping[Place, int]) -> None:
+        found = self._same_topics()
+        self._admin.grow_state(found)
+        # Only the group's leader watches for added partitions, and a restarted static member forgets that it leads.
+        if self._assignor.shared < min(found[Stream.INPUT].partitions, found[Stream.STATE].partitions):
+            self._membership.ask_to_rebalance()
+        self._ends = self._admin.offsets(committed, OffsetSpec.LATEST)  # A fetch that fails says nothing.
+        for place, offset in committed.items():
+            if place[0] is Stream.REROUTED and offset > self._trimmed.get(place, 0):
+                self._admin.trim(place, offset)
+                self._trimmed[place] = offset
 
     def _drop_writer(self) -> None:
         if self._writer:
@@ -147,46 +156,3 @@ def _fitted(limits: Limits, topics: Topics, configs: Mapping[Stream, Mapping[str
         raise BadSettings(f"The {name} of {topic} leaves room for {room} bytes; raise it, or lower --max-record-bytes")
     logger.info("--max-record-bytes is %d, to fit the %s of %s", room, name, topic)
     return limits.model_copy(update={"max_record_bytes": room})
-
-
-class _Membership(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The callbacks run on the I/O thread, where nothing may block. They only stop reading, and leave the news."""
-
-    def __init__(self, consumer: Any) -> None:
-        self._consumer = consumer
-        self._news: list[Assigned] = []
-        self._joining: Any = None
-        self._joined = threading.Event()
-
-    def on_partitions_revoked(self, revoked: Any) -> None:
-        """Work in hand need not be dropped here: its commit is fenced, or the next assignment voids it."""
-
-    def on_partitions_assigned(self, assigned: Any) -> None:
-        for partition in assigned:
-            self._consumer.pause(partition)
-            self._consumer.seek(partition, 0)  # Or the library would look for the group's offset.
-        numbers = frozenset(partition.partition for partition in assigned)
-        self._news.append(Assigned(numbers, self._consumer.group_metadata()))
-
-    def news(self) -> Assigned | None:
-        latest = None
-        while self._news:
-            latest = self._news.pop(0)
-        return latest
-
-    def settled(self, wait_s: float) -> bool:
-        """Whether the worker is in the group. If not, it is joining."""
-        if self._joining is None:
-            if not internals.needs_to_join(self._consumer):
-                return True
-            self._joined.clear()
-            self._joining = internals.join_in_background(self._consumer).add_both(lambda _: self._joined.set())
-        if self._joined.wait(wait_s):
-            outcome, self._joining = self._joining, None
-            if outcome.failed():
-                raise outcome.exception
-        return False
-
-    def pause(self, partition: Any) -> None:
-        with contextlib.suppress(KeyError):  # It is not assigned, or has no rerouted twin.
-            self._consumer.pause(partition)
