@@ -81,12 +81,12 @@ class WorkerProcess:
 class Pipeline:
     """One --name: its topics, its workers and its clients."""
 
-    def __init__(self, brokers, folder):
+    def __init__(self, brokers, folder, show_logs=True):
         self.brokers, self.folder, self.name = brokers, folder, f"t{uuid.uuid4().hex[:8]}"
         self.config = {"bootstrap.servers": brokers, **QUIET}
         self.admin = AdminClient(self.config)
         self.workers = []
-        self._readers = {}
+        self._readers, self._show_logs = {}, show_logs
 
     def __enter__(self):
         return self
@@ -94,7 +94,8 @@ class Pipeline:
     def __exit__(self, *_):
         for worker in self.workers:
             worker.kill()
-            print(worker.log)  # pytest shows it if the test failed.
+            if self._show_logs:
+                print(worker.log)  # pytest shows it if the test failed.
         for consumer, _ in self._readers.values():
             consumer.close()
 
