@@ -1,6 +1,6 @@
 """Speed and memory of `regretd replay` on a table of 10 experts, with and without the report.
 
-Times are of the whole command. "Past start-up" takes off the time of a 100-row run.
+Times are of the whole command. "Per CPU-second" leaves out start-up, taken from a 100-row run.
 """
 
 import argparse
@@ -25,15 +25,19 @@ def write_table(path: Path, rows: int, keys: int) -> None:
             file.write(f"r{row % keys},{losses}\n")
 
 
-def replay(table: Path, flags: list[str]) -> tuple[float, float]:
-    """Return the seconds taken and the peak memory in MB."""
+def replay(table: Path, flags: list[str]) -> tuple[float, float, float]:
+    """Return the seconds taken, the CPU-seconds and the peak memory in MB."""
     command = [sys.executable, "-m", "regretd", "replay", str(table), "--key-column", "region", *flags]
     discard_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
     _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=discard_output), 0)
     if status:
         sys.exit("The replay failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return (
+        time.perf_counter() - start,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+    )
 
 
 def main() -> None:
@@ -42,17 +46,17 @@ def main() -> None:
     parser.add_argument("--keys", type=int, default=1)
     arguments = parser.parse_args()
 
-    print(f"{'output':<10}{'rows':>11}{'seconds':>9}{'rows/s':>10}{'past start-up':>15}{'peak MB':>9}{'page kB':>9}")
+    print(f"{'output':<10}{'rows':>11}{'seconds':>9}{'rows/s':>10}{'per CPU-second':>16}{'peak MB':>9}{'page kB':>9}")
     with TemporaryDirectory() as folder:
         tables = {rows: Path(folder, f"{rows}.csv") for rows in [WARM_UP_ROWS, *arguments.rows]}
         for rows, table in tables.items():
             write_table(table, rows, arguments.keys)
         page = Path(folder, "report.html")
         for output, flags in [("decisions", []), ("report", ["--report", str(page)])]:
-            start_up = min(replay(tables[WARM_UP_ROWS], flags)[0] for _ in range(2))  # the first may compile kernels
+            start_up = min(replay(tables[WARM_UP_ROWS], flags)[1] for _ in range(2))  # the first may compile kernels
             for rows in arguments.rows:
-                seconds, peak_mb = replay(tables[rows], flags)
-                speeds = f"{rows / seconds:>10,.0f}{rows / (seconds - start_up):>15,.0f}"
+                seconds, cpu_seconds, peak_mb = replay(tables[rows], flags)
+                speeds = f"{rows / seconds:>10,.0f}{rows / (cpu_seconds - start_up):>16,.0f}"
                 page_kb = f"{page.stat().st_size / 1e3:.0f}" if flags else "-"
                 print(f"{output:<10}{rows:>11,}{seconds:>9.2f}{speeds}{peak_mb:>9.0f}{page_kb:>9}", flush=True)
 

@@ -156,6 +156,7 @@ def test_refusals_that_depend_on_flags(events, content, options, message):
         ("a,b\n1,0.25\n", {"meaning": "vector"}, {"vector": [1, 0.25]}),
         ("a,y,b\n1,2,\n", {"outcome_column": "y"}, {"forecasts": {"a": 1, "b": None}, "outcome": 2}),
         ("a,y,b\n1,,3\n", {"outcome_column": "y"}, {"forecasts": {"a": 1, "b": 3}}),
+        ("prompt,a\n{x},1\n", {"name": "export.txt", "ignore_columns": ("prompt",)}, {"losses": {"a": 1}}),
         ("a,b\n1,2\n", {"name": "export.txt"}, {"losses": {"a": 1, "b": 2}}),
     ],
 )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import gc
 import io
 import sys
 from collections.abc import Callable, Iterator
@@ -104,6 +105,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
             )
         if options.describes_a_table:
             require_a_table(paths, options, "A table's flags were given")
+        gc.set_threshold(50_000)  # A block of rows is many lists and no cycles.
         command(paths=paths, options=options, **arguments)
 
     for parameter in reversed(PARAMETERS):

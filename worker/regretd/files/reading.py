@@ -16,7 +16,7 @@ def read(source: Source, options: FileOptions) -> Iterator[Batch | Rounds]:
     if source.suffix in BINARY_SUFFIXES and not options.format:
         raise source.error("is not a text file. Save it as CSV.")
     head, chunks = peek(source.chunks())
-    if (options.format or FORMATS.get(source.suffix) or _apparent_format(head)) == "jsonl":
+    if (options.format or FORMATS.get(source.suffix) or _apparent_format(head, options)) == "jsonl":
         return read_lines(source, chunks)
 
     from regretd.files.table.reader import read_table  # its libraries take a while to load
@@ -24,7 +24,9 @@ def read(source: Source, options: FileOptions) -> Iterator[Batch | Rounds]:
     return read_table(source, chunks, options)
 
 
-def _apparent_format(head: bytes) -> Format:
+def _apparent_format(head: bytes, options: FileOptions) -> Format:
+    if options.describes_a_table:
+        return "jsonl" if head.lstrip().startswith(b"{") else "table"
     has_separators = any(separator in head for separator in b",;\t")
     return "table" if has_separators and b"{" not in head and not head.startswith(b"[") else "jsonl"
 

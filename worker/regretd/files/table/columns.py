@@ -16,7 +16,7 @@ from regretd.files.table.rows import Row
 
 SAMPLE_CELLS = 200
 NAMES_IN_A_MESSAGE = 12
-IDENTIFIER_NAME = re.compile(r"(.* )?(id|idx|index)|row( no| num| number)?|nr|unnamed \d+|")
+IDENTIFIER_NAME = re.compile(r"(.* )?(id|idx|index)|row( no| num| number)?|nr|unnamed \d+")
 TIME_NAME = re.compile(
     r"(.* )?(date|time|datetime|timestamp|ts|year|month|week|day|hour|round|step|epoch|seq)|t|n|no|i"
 )
