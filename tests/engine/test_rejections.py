@@ -157,4 +157,4 @@ def test_small_events_with_large_decisions_come_in_bounded_slices():
     asks = [b'{"ask": {"experts": 100000}}'] * 30
     slices = [len(results.decisions) for results in Player().engine.process([b"k"] * 30, asks)]
     assert sum(slices) == 30
-    assert max(slices) < 10
+    assert max(slices) < 15

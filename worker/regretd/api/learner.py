@@ -1,6 +1,6 @@
 """One learner in this process, on the daemon's own checks and kernels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
@@ -58,7 +58,7 @@ class Learner:
         if not key:
             raise BadSettings("the key is empty; give the learner a name")
         self._key = key.encode()
-        self._validator = event_adapter(_LIMITS.max_magnitude).validator
+        self._parse: Callable[[Parsed], Parsed] = event_adapter(_LIMITS.max_magnitude).validator.validate_python
         self._open(Store())
 
     def losses(self, losses: PerExpert, *, id: str | None = None, served: PerExpert | None = None) -> Decision:
@@ -66,7 +66,7 @@ class Learner:
         event = {"losses": _per_expert(losses)}
         if id is not None or served is not None:
             event |= {"id": id, "served": None if served is None else {"distribution": _per_expert(served)}}
-        return self._apply(self._validate(event))
+        return self._apply(event)
 
     def matrix(self, matrix: ArrayLike, *, id: str | None = None) -> Decision:
         """Learn from a Hermitian loss matrix, real or complex."""
@@ -86,24 +86,24 @@ class Learner:
     ) -> Decision:
         """Draw without learning, and remember the draw under `id`. A new learner needs names, or one of the sizes."""
         sizes = {name: size for name, size in (("experts", experts), ("dimension", dimension)) if size is not None}
-        return self._apply(self._validate({"ask": (sizes or True) if among is None else _listed(among), "id": id}))
+        return self._apply({"ask": (sizes or True) if among is None else _listed(among), "id": id})
 
     def loss(self, loss: float, *, id: str | None = None, served: Mapping[str, Any] | None = None) -> Decision:
         """Learn from the chosen expert's loss alone: that of the ask with this `id`, or the one in `served`."""
-        return self._apply(self._validate({"loss": loss, "id": id, "served": served and dict(served)}))
+        return self._apply({"loss": loss, "id": id, "served": served and dict(served)})
 
     def forecasts(self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None) -> Decision:
         """Blend forecasts. Learn from the outcome now, or later under the same `id`."""
-        return self._apply(self._validate({"forecasts": _per_expert(forecasts), "outcome": outcome, "id": id}))
+        return self._apply({"forecasts": _per_expert(forecasts), "outcome": outcome, "id": id})
 
     def outcome(self, outcome: float, *, id: str) -> Decision:
-        return self._apply(self._validate({"outcome": outcome, "id": id}))
+        return self._apply({"outcome": outcome, "id": id})
 
     def retire(self, *experts: str) -> Decision:
-        return self._apply(self._validate({"retire": list(experts)}))
+        return self._apply({"retire": list(experts)})
 
     def configure(self, **settings: Unpack[Configure]) -> Decision:
-        return self._apply(self._validate({"configure": settings}))
+        return self._apply({"configure": settings})
 
     def play_losses(self, losses: Table) -> Rounds:
         """Many rounds in one call: an array of rounds by experts, or named columns."""
@@ -150,7 +150,7 @@ class Learner:
 
     def _validate(self, event: Parsed) -> Parsed:
         try:
-            return self._validator.validate_python(event)  # type: ignore[no-any-return]
+            return self._parse(event)
         except ValidationError as error:
             raise explain(error) from None
 
@@ -160,15 +160,17 @@ class Learner:
         if not np.abs(entries).max() <= _LIMITS.max_magnitude:
             self._validate({field: {name: part.tolist() for name, part in parts.items()}})
         envelope = {} if id is None else self._validate({"id": id})
-        return self._apply({field: parts if entries.dtype == complex else entries, **envelope})
+        return self._apply({field: parts if entries.dtype == complex else entries, **envelope}, dict)
 
-    def _apply(self, event: Parsed) -> Decision:
+    def _apply(self, event: Parsed, parse: Callable[[Parsed], Parsed] | None = None) -> Decision:
         tape = self._bench.tape
         if len(tape.pool) > self._most_pool_bytes or len(tape.forms) > _MOST_FORMS:
             tape = self._save().tape
         if self._learner.profile is None:
             event["settings"] = self._settings
-        dispatch.apply(self._bench, self._key, event)
+        tape.work = 0
+        for _, fault in dispatch.apply_all(self._bench, (self._key,), (event,), parse or self._parse)[1]:
+            raise fault
         return Decision(*tape.answer())
 
     def _arrays(self) -> Arrays:

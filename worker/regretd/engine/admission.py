@@ -53,8 +53,8 @@ def shape_of(per_expert: list[Any] | dict[str, Any]) -> int | Collection[str]:
 
 
 def names_in(subset: list[Any]) -> Collection[str] | None:
-    """None if the subset is of indices."""
-    return dict.fromkeys(subset).keys() if all(type(expert) is str for expert in subset) else None
+    """None if the subset is of indices. It is never of both."""
+    return dict.fromkeys(subset).keys() if type(subset[0]) is str else None
 
 
 def check_settings(profile: Profile, given: LearnerSettings | None) -> None:

@@ -1,5 +1,6 @@
 """Many byte strings in one buffer, so that kernels can move them without a Python object for each."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -29,17 +30,19 @@ class Column:
         return Column(self.data, self.starts[indices], self.lengths[indices])
 
     def tolist(self) -> list[bytes | None]:
-        if not len(self):
-            return []
-        first, ends = self.starts.min(), self.starts + self.lengths
-        data = self.data[first : max(first, ends.max())].tobytes()
-        spans = zip((self.starts - first).tolist(), (ends - first).tolist(), strict=True)
-        return [data[start:end] if end >= start else None for start, end in spans]
+        sizes = np.maximum(self.lengths, 0)
+        items: list[bytes | None] = list(map(io.BytesIO(self._joined(b"")).read, sizes.tolist()))
+        for index in np.flatnonzero(self.lengths == NULL).tolist():
+            items[index] = None
+        return items
 
     def lines(self) -> bytes:
         """Each string, followed by a newline."""
-        joined = np.empty(np.maximum(self.lengths, 0).sum() + len(self), np.uint8)
-        _join(self.data, self.starts, self.lengths, ord("\n"), joined)
+        return self._joined(b"\n")
+
+    def _joined(self, ending: bytes) -> bytes:
+        joined = np.empty(np.maximum(self.lengths, 0).sum() + len(self) * len(ending), np.uint8)
+        _join(self.data, self.starts, self.lengths, np.frombuffer(ending, np.uint8), joined)
         return joined.tobytes()
 
 
@@ -53,8 +56,8 @@ def copy(target: Octets, at: int, source: Octets, start: int, length: int) -> in
 
 
 @leaf
-def _join(data: Octets, starts: Integers, lengths: Integers, separator: int, joined: Octets) -> None:
+def _join(data: Octets, starts: Integers, lengths: Integers, ending: Octets, joined: Octets) -> None:
     at = 0
     for i in range(len(starts)):
-        at = copy(joined, at, data, starts[i], max(lengths[i], 0)) + 1
-        joined[at - 1] = separator
+        at = copy(joined, at, data, starts[i], max(lengths[i], 0))
+        at = copy(joined, at, ending, 0, len(ending))

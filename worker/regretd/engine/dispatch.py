@@ -1,15 +1,19 @@
 """What all events share: one action, a key, an id, a seq."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import orjson
+from pydantic import ValidationError
 
 from regretd.contract.events import ACTIONS, Parsed
-from regretd.contract.rejections import shown
+from regretd.contract.rejections import explain, shown
 from regretd.engine.actions import forecasts, losses, matrices, requests, routing, upkeep
+from regretd.engine.profile import INCOMPLETE
 from regretd.engine.workbench import Learner, Workbench
 from regretd.errors import BadEvent
 
+WORK_PER_SLICE = 32 * 2**20  # Roughly bytes of decisions and rows: under a tenth of a second
 MAX_SOURCES = 1000  # Of one learner. The one that has been silent longest is forgotten.
 
 HANDLERS: dict[str, Callable[[Workbench, Learner, Parsed], None]] = {
@@ -27,25 +31,60 @@ HANDLERS: dict[str, Callable[[Workbench, Learner, Parsed], None]] = {
 }
 
 
-def apply(bench: Workbench, key: bytes | None, event: Parsed, default_key: bytes | None = None) -> bytes:
-    """Queue an event's steps, or raise BadEvent. Returns its decision's label: the key, and any id, as JSON."""
-    if "key" in event or not key:
-        key = _key(key, event.pop("key", None), default_key)
-    learner = bench.learners.get(key) or bench.open(key)
-    if len(event) == 1:  # The usual case: an action, and nothing else to attend to.
-        [field] = event
-        if (handler := HANDLERS.get(field)) and event[field] is not None:
-            handler(bench, learner, event)
-            return learner.label
+def apply_all(
+    bench: Workbench,
+    keys: Iterable[bytes | None],
+    values: Iterable[Any],
+    parse: Callable[[Any], Parsed],
+    default_key: bytes | None = None,
+) -> tuple[list[bytes], list[tuple[int, BadEvent]]]:
+    """Queue the events' steps, until they come to a slice's worth of work.
 
-    for value in event.values():
-        if value is None:
-            event = {field: value for field, value in event.items() if value is not None}
+    Returns each accepted event's label, which is its key and any id as JSON, and each other one's index and fault.
+    This loop is the worker's hottest code.
+    """
+    learners, tape, steps, routine_work = bench.learners, bench.tape, bench.tape.steps, 0
+    labels: list[bytes] = []
+    faults: list[tuple[int, BadEvent]] = []
+    for key, value in zip(keys, values):  # noqa: B905
+        try:
+            event = parse(value)
+            if not key or "key" in event:
+                key = _key(key, event.pop("key", None), default_key)
+            learner = learners.get(key) or bench.open(key)
+            if learner.routine and len(event) == 1:
+                header, pack, work = learner.routine
+                try:
+                    steps += header + pack(event["losses"])
+                except INCOMPLETE:
+                    learner.routine = None
+                else:
+                    labels.append(learner.label)
+                    routine_work += work
+                    if routine_work > WORK_PER_SLICE:
+                        break
+                    continue
+            labels.append(_apply(bench, learner, event))
+        except (BadEvent, ValidationError) as error:
+            faults.append((len(labels) + len(faults), error if isinstance(error, BadEvent) else explain(error)))
+        if tape.work > WORK_PER_SLICE:
             break
-    handler, label = HANDLERS[_action(event)], learner.label
+    tape.work += routine_work
+    return labels, faults
+
+
+def _apply(bench: Workbench, learner: Learner, event: Parsed) -> bytes:
+    action, label = None, learner.label
+    for field, value in event.items():
+        if value is None:
+            return _apply(bench, learner, {field: value for field, value in event.items() if value is not None})
+        if field in HANDLERS:
+            action = _one_action(event) if action else field
+    handler = HANDLERS[action or _one_action(event)]
     if "id" in event:
-        bench.check_name("the id", event["id"])
-        label = b'%b,"id":%b' % (label, orjson.dumps(event["id"]))
+        label += b',"id":' + orjson.dumps(event["id"])
+        if len(label) > bench.limits.max_name_bytes:
+            bench.check_name("the id", event["id"])
     if "seq" in event:
         _check_seq(bench, learner, event.get("source", ""), event["seq"])
     handler(bench, learner, event)
@@ -55,19 +94,20 @@ def apply(bench: Workbench, key: bytes | None, event: Parsed, default_key: bytes
 
 
 def _key(on_record: bytes | None, in_event: str | None, default: bytes | None) -> bytes:
+    if in_event and not on_record:
+        return in_event.encode()
     if on_record and in_event and in_event.encode() != on_record:
         fact = f"key is {shown(in_event)}, but the record's key is {shown(on_record.decode(errors='replace'))}"
         raise BadEvent("malformed", f"{fact}; make them agree, or leave one out")
-    if key := on_record or (in_event.encode() if in_event else default):
+    if key := on_record or default:
         return key
     raise BadEvent("missing_key", 'the event names no learner; give the record a key, or add "key" to the event')
 
 
-def _action(event: Parsed) -> str:
-    actions = HANDLERS.keys() & event
-    if len(actions) == 1:
-        return actions.pop()
-    if actions == {"forecasts", "outcome"}:
+def _one_action(event: Parsed) -> str:
+    """For an event with none, or several."""
+    actions = [field for field in event if field in HANDLERS and event[field] is not None]
+    if len(actions) == 2 and "forecasts" in actions and "outcome" in actions:
         return "forecasts"
     fact = f"the event has the actions {' and '.join(sorted(actions))}" if actions else "the event has no action"
     raise BadEvent("malformed", f"{fact}; give exactly one of {', '.join(ACTIONS)}")

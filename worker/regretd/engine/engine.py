@@ -2,27 +2,26 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 import orjson
-from pydantic import ValidationError
 
-from regretd.contract.events import event_adapter
-from regretd.contract.rejections import Rejection, explain
+from regretd.contract.events import Parsed, event_adapter
+from regretd.contract.rejections import Rejection
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine import writing
 from regretd.engine.column import Column
-from regretd.engine.dispatch import apply
+from regretd.engine.dispatch import apply_all
 from regretd.engine.profile import resolve
 from regretd.engine.store import Store
 from regretd.engine.workbench import Spoiled, Workbench
 from regretd.errors import BadEvent, BadSettings, Refusal
 from regretd.jit import Integers
 from regretd.learning import layout as at
-
-WORK_PER_SLICE = 16 * 2**20  # Roughly bytes of decisions and rows: tens of milliseconds
 
 Texts = Sequence[bytes | None]
 
@@ -51,7 +50,7 @@ class Engine:
     def __init__(self, defaults: LearnerSettings, limits: Limits, store: Store | None = None) -> None:
         check_defaults(defaults)
         self.defaults, self.limits, self.store = defaults, limits, store or Store()
-        self._parse = event_adapter(limits.max_magnitude).validator.validate_json
+        self._parse: Callable[[Any], Parsed] = event_adapter(limits.max_magnitude).validator.validate_json
 
     def process(
         self, keys: Texts, values: Texts, origins: Integers | None = None, default_key: bytes | None = None
@@ -79,25 +78,16 @@ class Engine:
 
     def _attempt(self, batch: _Batch, start: int, end: int) -> Results:
         bench = Workbench(self.store, self.defaults, self.limits)
-        tape, parse, default_key = bench.tape, self._parse, batch.default_key
-        small = min(self.limits.max_record_bytes, self._most_numbers())
-        labels: list[bytes] = []
-        rejections: list[tuple[int, Rejection]] = []
-        for key, value in zip(batch.keys[start:end], batch.values[start:end], strict=True):
-            try:
-                if value is None or len(value) > small:
-                    value = self._checked(bench, value)
-                labels.append(apply(bench, key, parse(value), default_key))
-            except (BadEvent, ValidationError) as error:
-                index = start + len(labels) + len(rejections)
-                rejections.append((index, self._rejection(batch, index, _as_fault(error))))
-            if tape.work > WORK_PER_SLICE:
-                break
+        tape, values, parse = bench.tape, batch.values[start:end], self._parse
+        if not all(values) or max(map(len, values)) > min(self.limits.max_record_bytes, self._most_numbers()):  # type: ignore[arg-type]
+            parse = partial(self._parse_with_care, bench)
+        labels, faults = apply_all(bench, batch.keys[start:end], values, parse, batch.default_key)
+        rejections = [(start + index, self._rejection(batch, start + index, fault)) for index, fault in faults]
 
         end = start + len(labels) + len(rejections)
         accepted = np.arange(start, end)
         if rejections:
-            accepted = np.delete(accepted, [index - start for index, _ in rejections])
+            accepted = np.delete(accepted, [index for index, _ in faults])
         origins = None if batch.origins is None else batch.origins[accepted]
         decisions, forms = writing.write(list(tape.forms), tape.answers(), labels, origins, tape.work)
         if labels and (longest := decisions.lengths.max()) > self.limits.max_record_bytes:
@@ -115,7 +105,7 @@ class Engine:
         """In a valid event: a complex matrix and the rho that was served, or three for each expert."""
         return max(4 * self.limits.max_dimension**2, 3 * self.limits.max_experts) + 100_000
 
-    def _checked(self, bench: Workbench, value: bytes | None) -> bytes:
+    def _parse_with_care(self, bench: Workbench, value: bytes | None) -> Parsed:
         """Refuse what is too large before parsing it, which can take thirty times its bytes."""
         if value is None:
             raise BadEvent("malformed", 'the record has no value; to delete a learner, send {"delete": true}')
@@ -123,7 +113,7 @@ class Engine:
             raise bench.too_large(f"the event has {len(value)} bytes", "max_record_bytes")
         if (numbers := value.count(b",")) > self._most_numbers():
             raise bench.too_large(f"the event has {numbers} values", "max_experts")
-        return value
+        return self._parse(value)
 
     def _rejection(self, batch: _Batch, index: int, fault: BadEvent) -> Rejection:
         key, value = batch.keys[index], batch.values[index]
@@ -160,10 +150,6 @@ def _text(octets: bytes | None) -> str | None:
 def _as_fault(error: Exception) -> BadEvent:
     if isinstance(error, Spoiled):
         return error.fault
-    if isinstance(error, BadEvent):
-        return error
-    if isinstance(error, ValidationError):
-        return explain(error)
     if isinstance(error, FloatingPointError):
         return BadEvent("out_of_range", "the event's result is not finite; send smaller numbers")
     return BadEvent("malformed", f"regretd failed on this event ({type(error).__name__}); please report it")

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
@@ -21,7 +21,10 @@ KINDS = ("undecided", "experts", "bandit", "forecasts", "matrix")
 Experts = int | tuple[str, ...]  # A list's length or a matrix's dimension; or names
 PerExpert = list[float | None] | dict[str, float | None]
 
+INCOMPLETE = (LookupError, TypeError, struct.error)
+
 _RULES = {at.BANDIT: ("adahedge",), at.FORECASTS: ("mlpol", "adahedge"), at.UNDECIDED: ("adahedge", "hedge", "mlpol")}
+_ROW_START, _unpack_header = state.HEADER.size, state.HEADER.unpack_from
 _CACHE_WEIGHT = 2_000_000  # About as many numbers and names as the cached profiles may hold
 
 
@@ -60,43 +63,53 @@ class Profile:
         low, high = self.range or (0, 1)
         return rows.blank(self.kind, self.size, self.parts, self.settings.epsilon, high - low).tobytes()
 
-    @cached_property
-    def _in_order(self) -> Any:
-        return itemgetter(*self.names) if self.size > 1 else dict.values
-
     def pack(self, field: str, given: PerExpert) -> bytes:
         """One number for each expert, in the row's order, with NaN for the absent. Checks them against the range."""
         try:
-            numbers: Any = given if type(given) is list else self._in_order(given)
-            packed = self.pack_numbers(*numbers)
-        except (struct.error, KeyError):  # Some are null or left out.
+            return self.pack_complete(given)
+        except INCOMPLETE:
             every = given if isinstance(given, list) else list(map(given.get, self.names))
-            packed = self.pack_numbers(*[math.nan if number is None else number for number in every])
-            if not (numbers := [number for number in every if number is not None]):
-                raise BadEvent("wrong_shape", f"{field} has no expert present; give at least one a number") from None
-        if self.range and not self.range[0] <= min(numbers) <= max(numbers) <= self.range[1]:
+        if every.count(None) == len(every):
+            raise BadEvent("wrong_shape", f"{field} has no expert present; give at least one a number")
+        if self.range:
             for expert, number in enumerate(given) if isinstance(given, list) else given.items():
-                self.check_range(f"{field}[{shown(expert)}]", number)
-        return packed
+                self.check_range(field, number, expert)
+        return self.pack_numbers(*[math.nan if number is None else number for number in every])
 
-    def check_range(self, field: str, number: float | None) -> None:
+    @cached_property
+    def pack_complete(self) -> Callable[[Any], bytes]:
+        """`pack` for just the learner's experts, all present and in range. Anything else raises one of INCOMPLETE."""
+        pack, size, names, bounds = self.pack_numbers, self.size, self.names, self.range
+        if not names and not bounds:
+            return lambda given: pack(*given)
+        in_order = itemgetter(*names) if size > 1 and names else lambda given: (given[names[0]],)
+
+        def pack_checked(given: Any) -> bytes:
+            numbers = in_order(given) if names else given
+            if len(given) != size or (bounds and not bounds[0] <= min(numbers) <= max(numbers) <= bounds[1]):
+                raise LookupError
+            return pack(*numbers)
+
+        return pack_checked
+
+    def check_range(self, field: str, number: float | None, expert: int | str | None = None) -> None:
         if self.range and number is not None and not self.range[0] <= number <= self.range[1]:
-            raise self.out_of_range(f"{field} is {number}")
+            raise self.out_of_range(f"{field}{'' if expert is None else f'[{shown(expert)}]'} is {number}")
 
     def out_of_range(self, fact: str) -> BadEvent:
         remedy = "rescale or clip it, or create the learner with a wider settings.range"
         return BadEvent("out_of_range", f"{fact}, outside this learner's range {list(self.range or ())}; {remedy}")
 
+    def position(self, field: str, expert: Any) -> int:
+        """Of an expert that is given by name, or by index for a list learner."""
+        position = self.positions.get(expert) if self.names else expert
+        if type(position) is not int or position >= self.size:
+            known = f"named {shown(self.names)}" if self.names else f"numbered 0 to {self.size - 1}"
+            raise BadEvent("wrong_shape", f"{field} has {shown(expert)}; use this learner's experts, {known}")
+        return position
+
     def locate(self, field: str, experts: Iterable[Any]) -> list[int]:
-        """The positions of experts that are given by name, or by index for a list learner."""
-        positions = []
-        for expert in experts:
-            position = self.positions.get(expert) if self.names else expert
-            if type(position) is not int or position >= self.size:
-                known = f"named {shown(self.names)}" if self.names else f"numbered 0 to {self.size - 1}"
-                raise BadEvent("wrong_shape", f"{field} has {shown(expert)}; use this learner's experts, {known}")
-            positions.append(position)
-        return positions
+        return [self.position(field, expert) for expert in experts]
 
     def offer(self, positions: Iterable[int]) -> bytes:
         """0 for each of these experts, and NaN for the others."""
@@ -159,7 +172,7 @@ def profile_of(kind: int, experts: Experts, parts: int, asked: LearnerSettings, 
 
 def split(record: bytes) -> tuple[bytes, Profile, bytes]:
     """A stored learner's row, profile and sources."""
-    end = state.HEADER.size + state.HEADER.unpack_from(record)[2]
+    end = _ROW_START + _unpack_header(record)[2]
     encoded, _, sources = record[end:].partition(b"\n")
     try:
         profile = profiles[encoded]
@@ -167,4 +180,4 @@ def split(record: bytes) -> tuple[bytes, Profile, bytes]:
             raise ValueError
     except (ValueError, TypeError, ArithmeticError, LookupError, struct.error):
         raise state.Damaged("it is damaged: its numbers, experts and settings do not fit together") from None
-    return record[state.HEADER.size : end], profile, sources
+    return record[_ROW_START:end], profile, sources

@@ -22,7 +22,7 @@ class Tape:
         self.pool = bytearray()
         self.forms: dict[Form, int] = {}
         self.work = 0
-        self._steps = bytearray()
+        self.steps = bytearray()
         self._answers: list[Floats] = []
         self._table = np.zeros(0, at.FORM_DTYPE)
         self._new_forms = bytearray()
@@ -30,16 +30,21 @@ class Tape:
 
     def place(self, numbers: bytes) -> int:
         """Add a row or a memo to the pool, and return where it is."""
+        place = len(self.pool) >> 3
         self.pool += numbers
-        return (len(self.pool) - len(numbers)) >> 3
+        return place
 
     def place_memo(self, numbers: bytes, choice: int = at.NOT_DRAWN, chance: float = 0) -> int:
         return self.place(_memo_header(0, len(numbers) >> 3, choice, chance) + numbers)
 
     def queue(self, form: Form, row: int, arguments: bytes, memo: int) -> None:
         index = self.forms.get(form)
-        self._steps += _step_header(self._register(form) if index is None else index, row, memo) + arguments
+        self.steps += _step_header(self._register(form) if index is None else index, row, memo) + arguments
         self.work += form.work
+
+    def header(self, form: Form, row: int) -> bytes:
+        """The start of a step that has no memo, for a form that has been queued before."""
+        return _step_header(self.forms[form], row, at.NO_MEMO)
 
     def queue_rounds(self, forms: Sequence[Form], row: int, arguments: Floats, memo: int = at.NO_MEMO) -> None:
         """For each line of `arguments`, queue one step of each form."""
@@ -47,7 +52,7 @@ class Tape:
         indices = [self.forms[form] if form in self.forms else self._register(form) for form in forms]
         steps[..., : at.STEP_HEADER] = [(index, row, memo) for index in indices]
         steps[..., at.STEP_HEADER :] = arguments[:, None]
-        self._steps += steps.data
+        self.steps += steps.data
 
     def _register(self, form: Form) -> int:
         self._new_forms += form.for_kernel
@@ -56,16 +61,16 @@ class Tape:
         return self.forms.setdefault(form, len(self.forms))
 
     def play(self) -> None:
-        if not self._steps:
+        if not self.steps:
             return
         if self._new_forms:
             self._table = np.frombuffer(bytearray(self._table.data) + self._new_forms, at.FORM_DTYPE)
             self._new_forms.clear()
-        steps, self._steps = self._steps, bytearray()
-        answers = playing.play(self.pool, steps, self._table)
+        answers = playing.play(self.pool, self.steps, self._table)
         for parts, dimension in self._dimensions.items():
             with playing.one_thread(dimension):
-                playing.play_matrices(self.pool, steps, self._table, answers, playing.ENTRIES[parts])
+                playing.play_matrices(self.pool, self.steps, self._table, answers, playing.ENTRIES[parts])
+        self.steps.clear()
         self._answers.append(answers)
 
     def answers(self) -> Floats:
@@ -91,5 +96,5 @@ class Tape:
     def poke(self, place: int, number: float) -> None:
         _number.pack_into(self.pool, 8 * place, number)
 
-    def memo_bytes(self, memo: int) -> int:
-        return 8 * (at.MEMO_HEADER + int(self.peek(memo + at.LENGTH)))
+    def read_memo(self, memo: int) -> Floats:
+        return self.read(memo, 8 * (at.MEMO_HEADER + int(self.peek(memo + at.LENGTH))))

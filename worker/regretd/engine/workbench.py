@@ -1,5 +1,8 @@
 """The learners that a batch touches, decoded from the store. The store changes only if the whole batch succeeds."""
 
+from collections.abc import Callable
+from typing import Any
+
 import orjson
 
 from regretd.contract import state
@@ -15,6 +18,10 @@ from regretd.jit import Floats
 from regretd.learning import layout as at
 from regretd.learning import rows
 
+# All that the checks on an event of just `losses` come to, so that the next such event can skip them: its step's
+# header, how its numbers are packed, and its work.
+Routine = tuple[bytes, Callable[[Any], bytes], int]
+
 
 class Spoiled(Exception):
     """An event proved bad after it had changed the workbench, which must now be thrown away."""
@@ -26,14 +33,16 @@ class Spoiled(Exception):
 class Learner:
     """`profile` is None until the learner exists. `row` is where its numbers are in the pool."""
 
-    __slots__ = ("key", "label", "memos", "profile", "row", "sources")
+    __slots__ = ("key", "label", "memos", "profile", "routine", "row", "sources")
 
-    def __init__(self, key: bytes, label: bytes) -> None:
-        self.key, self.label = key, label
-        self.profile: Profile | None = None
-        self.row = 0
-        self.sources = b""
+    def __init__(self, key: bytes, label: bytes, profile: Profile | None, row: int, sources: bytes) -> None:
+        self.key = key
+        self.label = label
+        self.profile = profile
+        self.row = row
+        self.sources = sources
         self.memos: Memos | None = None
+        self.routine: Routine | None = None
 
     def record_bytes(self) -> int:
         return len(self.key) + self.profile.record_bytes + len(self.sources) if self.profile else 0
@@ -44,6 +53,7 @@ class Workbench:
         self.store, self.defaults, self.limits = store, defaults, limits
         self.tape = Tape()
         self.learners: dict[bytes | None, Learner] = {}
+        self._routine_forms: dict[Profile | None, Form] = {}
         self.first_profiles: dict[tuple[int, Experts], Profile] = {}
         self._usage = Usage(store.size_bytes)
         self.evicted = 0
@@ -52,19 +62,21 @@ class Workbench:
         if len(key) > self.limits.max_name_bytes:
             raise self.too_large(f"the key has {len(key)} bytes", "max_name_bytes")
         try:
-            learner = Learner(key, orjson.dumps(key.decode()))
+            label, record = orjson.dumps(key.decode()), self.store.learners.get(key)
+            row, profile, sources = split(record) if record else (b"", None, b"")
         except UnicodeDecodeError:
             raise BadEvent("malformed", f"the key {shown(key)} is not UTF-8; send keys as text") from None
-        if record := self.store.learners.get(key):
-            try:
-                row, learner.profile, learner.sources = split(record)
-            except state.Damaged as error:
-                raise state.Damaged(
-                    f"The learner {shown(key.decode())} cannot be read: {error}. See `regretd reset`"
-                ) from None
-            learner.row = self.tape.place(row)
-        self.learners[key] = learner
+        except state.Damaged as error:
+            fact = f"The learner {shown(key.decode())} cannot be read: {error}"
+            raise state.Damaged(f"{fact}. Stop the workers and run `regretd reset`") from None
+        learner = self.learners[key] = Learner(key, label, profile, self.tape.place(row), sources)
+        if form := self._routine_forms.get(profile):
+            self.make_routine(learner, form)
         return learner
+
+    def make_routine(self, learner: Learner, form: Form) -> None:
+        self._routine_forms[form.profile] = form
+        learner.routine = self.tape.header(form, learner.row), form.profile.pack_complete, form.work
 
     def memos(self, learner: Learner) -> Memos:
         if learner.memos is None:
@@ -105,7 +117,7 @@ class Workbench:
         if after > before:
             self.check_room(after)
         self._usage.size_bytes += after - before
-        learner.profile, learner.row = profile, self.tape.place(row)
+        learner.profile, learner.row, learner.routine = profile, self.tape.place(row), None
         self.tape.poke(learner.row + at.STREAM, rows.stream(profile.settings.seed, learner.key))
 
     def set_sources(self, learner: Learner, sources: bytes) -> None:
@@ -117,7 +129,7 @@ class Workbench:
     def remove(self, learner: Learner) -> None:
         self.memos(learner).clear()
         self._usage.size_bytes -= learner.record_bytes()
-        learner.profile, learner.sources = None, b""
+        learner.profile, learner.sources, learner.routine = None, b"", None
 
     def row(self, learner: Learner) -> Floats:
         assert learner.profile
@@ -150,6 +162,6 @@ class Workbench:
                 record = b"".join((profile.header, row, profile.tail, learner.sources))
             if record != stored(learner.key):
                 changes[learner.key] = record
-            if learner.memos:
+            if learner.memos is not None:
                 learner.memos.save(changes)
         return changes

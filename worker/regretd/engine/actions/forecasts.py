@@ -26,11 +26,14 @@ def forecasts(bench: Workbench, learner: Learner, event: Parsed) -> None:
         return
 
     profile.check_range("outcome", observed)
+    if len(event) == 2:
+        bench.play(learner, profile, FORECASTS, pack_number(observed) + packed)
+        return
     blend = None
-    if served := served_fields(event, "forecasts", ("forecast",)):
+    if served := served_fields(event, "forecasts"):
         blend = served["forecast"]
     elif (memo_before := remembered(bench, learner, event)) is not None:
-        earlier = bench.memos(learner).read(memo_before)
+        earlier = bench.tape.read_memo(memo_before)
         blend = earlier[at.BLEND] if earlier[at.CHOICE] == at.NOT_DRAWN else None
     settle(bench, learner, profile, event, None)
     if blend is None:

@@ -19,10 +19,12 @@ def losses(bench: Workbench, learner: Learner, event: Parsed) -> None:
     profile = admit(bench, learner, event, at.EXPERTS, shape_of(given))
     packed, memo = profile.pack("losses", given), at.NO_MEMO
     if len(event) > 1:
-        served = served_fields(event, "losses", ["distribution"], ["choice", "probability"])
+        served = served_fields(event, "losses")
         shares = bench.tape.place_memo(_shares(profile, served["distribution"])) if served else None
         memo = settle(bench, learner, profile, event, shares)
     bench.play(learner, profile, LOSSES, packed, memo)
+    if len(event) == 1:
+        bench.make_routine(learner, profile.forms[LOSSES])
 
 
 def _shares(profile: Profile, distribution: list[float] | dict[str, float]) -> bytes:

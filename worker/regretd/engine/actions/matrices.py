@@ -58,7 +58,7 @@ def clean(profile: Profile, loss: Entries) -> float:
 def _play(
     bench: Workbench, learner: Learner, profile: Profile, event: Parsed, move: Move, lone: bytes, entries: Entries
 ) -> None:
-    served = served_fields(event, f"{move.action}", ("distribution",))
+    served = served_fields(event, f"{move.action}")
     rho = _density(profile, served["distribution"]) if served else None
     if profile.parts == 1 and (entries.itemsize > 8 or (rho is not None and rho.itemsize > 8)):
         profile = profile.but(parts=2)

@@ -42,7 +42,9 @@ def _question(bench: Workbench, learner: Learner, event: Parsed) -> tuple[Profil
     if isinstance(question, list):
         if not question:
             raise BadEvent("wrong_shape", "ask offers no expert; offer at least one")
-        profile = admit(bench, learner, event, at.UNDECIDED, names_in(question))
+        profile = admit(bench, learner, event, at.UNDECIDED, names := names_in(question))
+        if names and len(names) == profile.size:
+            return profile, None
         offered = tuple(sorted(set(profile.locate("ask", question))))
         return profile, offered if len(offered) < profile.size else None
     if not question or len(question) > 1:
@@ -56,7 +58,7 @@ def _repeat(bench: Workbench, learner: Learner, event: Parsed, memo: int) -> Non
     profile, offered = learner.profile, None
     assert profile
     if profile.kind != at.MATRIX:
-        numbers = bench.memos(learner).read(memo)
+        numbers = bench.tape.read_memo(memo)
         if numbers[at.CHOICE] == at.RETIRED:
             raise BadEvent("unknown_id", f"the choice for {shown(event['id'])} has retired; ask under a new id")
         offered = tuple(np.flatnonzero(~np.isnan(numbers[at.MEMO_HEADER :])).tolist())
@@ -67,13 +69,12 @@ def remember(bench: Workbench, learner: Learner, profile: Profile, event: Parsed
     """Make an empty memo under the event's id, in place of any earlier one, for the next step to fill."""
     memos, request = bench.memos(learner), event["id"].encode()
     size = 8 * profile.memo_length
-    bench.check_room(memos.record_bytes(request, 8 * at.MEMO_HEADER + size))
+    bench.check_room(memos.overhead_bytes + len(request) + 8 * at.MEMO_HEADER + size)
     if profile is not learner.profile:
         bench.adopt(learner, profile)
-    if (earlier := memos.find(request)) is not None:
-        memos.spend(request, earlier)
+    memos.spend(request)
     if memos.count >= profile.settings.max_pending:
         evict(bench, learner, profile.settings.max_pending - 1)
     memo = bench.tape.place_memo(bytes(size), 0 if "ask" in event else at.NOT_DRAWN)
-    memos.add(request, memo)
+    memos.add(request, memo, 8 * at.MEMO_HEADER + size)
     return memo

@@ -4,8 +4,8 @@ import struct
 
 from regretd.contract.events import Parsed
 from regretd.contract.rejections import shown
-from regretd.engine.actions.served import remembered, served_fields, settle, unknown_id
-from regretd.engine.admission import admit, names_in
+from regretd.engine.actions.served import served_fields, settle, unknown_id
+from regretd.engine.admission import admit
 from regretd.engine.forms import Move
 from regretd.engine.workbench import Learner, Workbench
 from regretd.errors import BadEvent
@@ -18,19 +18,21 @@ pack_number = struct.Struct("d").pack
 
 
 def loss(bench: Workbench, learner: Learner, event: Parsed) -> None:
-    served = served_fields(event, "loss", ("choice", "probability"), ("offered", "distribution"))
-    if served:
+    if served := served_fields(event, "loss"):
         choice, offered = served["choice"], served.get("offered")
         if offered is not None and choice not in offered:
             raise BadEvent("wrong_shape", f"served.choice is {shown(choice)}, which served.offered lacks; add it")
-        profile = admit(bench, learner, event, at.BANDIT, names_in(offered or [choice]))
-        numbers = profile.offer(profile.locate("served.offered", offered)) if offered else bytes(8 * profile.size)
-        [position] = profile.locate("served.choice", [choice])
-        memo = bench.tape.place_memo(numbers, position, served["probability"])
+        names = dict.fromkeys(offered or [choice]).keys() if type(choice) is str else None
+        profile = admit(bench, learner, event, at.BANDIT, names)
+        if not offered or (names and len(names) == profile.size):
+            numbers = bytes(8 * profile.size)
+        else:
+            numbers = profile.offer(profile.locate("served.offered", offered))
+        memo = bench.tape.place_memo(numbers, profile.position("served.choice", choice), served["probability"])
     else:
         if learner.profile:
             profile = admit(bench, learner, event, at.BANDIT, None)
-        if not learner.profile or remembered(bench, learner, event) is None:
+        if "id" not in event or event["id"].encode() not in bench.memos(learner):
             raise unknown_id(event, "loss", "ask", "served")
         memo = None
     profile.check_range("loss", event["loss"])
@@ -41,7 +43,7 @@ def evict(bench: Workbench, learner: Learner, keep: int) -> None:
     """Forget the oldest requests. With `missing_loss`, a routed one counts as that loss, or a hang is never blamed."""
     memos = bench.memos(learner)
     while memos.count > keep:
-        _, memo = memos.spend_oldest()
+        memo = memos.spend(memos.oldest())
         bench.evicted += 1
         profile = learner.profile
         assert profile

@@ -1,7 +1,5 @@
 """What feedback is scored against: `served`, else the decision remembered under `id`, else the latest one."""
 
-from collections.abc import Collection
-
 from regretd.contract.events import Parsed
 from regretd.contract.rejections import shown
 from regretd.engine.profile import Profile
@@ -11,28 +9,44 @@ from regretd.learning import layout as at
 
 SUM_TOLERANCE = 1e-2  # Senders round their probabilities.
 
+# The fields that `served` needs beside each action, and all that it may have.
+_DRAW = {"distribution", "choice", "probability", "offered"}
+_SERVED = {
+    "losses": ({"distribution"}, _DRAW),
+    "matrix": ({"distribution"}, {"distribution"}),
+    "vector": ({"distribution"}, {"distribution"}),
+    "loss": ({"choice", "probability"}, _DRAW),
+    "forecasts": ({"forecast"}, {"forecast"}),
+}
 
-def served_fields(event: Parsed, action: str, needed: Collection[str], optional: Collection[str] = ()) -> Parsed | None:
+
+def served_fields(event: Parsed, action: str) -> Parsed | None:
     if "served" not in event:
         return None
-    served = {field: value for field, value in event["served"].items() if value is not None}
-    if not {*needed} <= served.keys() <= {*needed, *optional}:
-        raise BadEvent("malformed", f"served has {sorted(served)}; beside {action} it takes {' and '.join(needed)}")
+    served: Parsed = event["served"]
+    if None in served.values():
+        served = {field: value for field, value in served.items() if value is not None}
+    needed, allowed = _SERVED[action]
+    if not needed <= served.keys() <= allowed:
+        takes = " and ".join(sorted(needed))
+        raise BadEvent("malformed", f"served has {sorted(served)}; beside {action} it takes {takes}")
     return served
 
 
 def remembered(bench: Workbench, learner: Learner, event: Parsed) -> int | None:
-    return bench.memos(learner).find(event["id"].encode()) if "id" in event else None
+    """Where the memo under the event's id is, if there is one."""
+    if "id" not in event:
+        return None
+    memos, request = bench.memos(learner), event["id"].encode()
+    return memos.find(request) if request in memos else None
 
 
 def settle(bench: Workbench, learner: Learner, profile: Profile, event: Parsed, served: int | None) -> int:
     """Give the learner its profile and spend the event's id. Returns the memo to score against."""
     if profile is not learner.profile:
         bench.adopt(learner, profile)
-    memo = remembered(bench, learner, event)
-    if memo is not None:
-        bench.memos(learner).spend(event["id"].encode(), memo)
-    return served if served is not None else memo if memo is not None else at.NO_MEMO
+    memo = bench.memos(learner).spend(event["id"].encode()) if "id" in event else at.NO_MEMO
+    return memo if served is None else served
 
 
 def unknown_id(event: Parsed, action: str, request: str, instead: str) -> BadEvent:

@@ -67,10 +67,10 @@ def restore(bench: Workbench, learner: Learner, event: Parsed) -> None:
             bench.set_sources(learner, sources)
         for name, memo in pending:
             request = bench.check_name("the id", name)
-            bench.check_room(memos.record_bytes(request, memo.nbytes))
-            if memos.find(request) is not None or memos.count >= profile.settings.max_pending:
+            bench.check_room(memos.overhead_bytes + len(request) + memo.nbytes)
+            if request in memos or memos.count >= profile.settings.max_pending:
                 raise BadEvent("duplicate", f"the learner has no place for the id {shown(name)}; send each line once")
-            memos.add(request, bench.tape.place(memo.tobytes()))
+            memos.add(request, bench.tape.place(memo.tobytes()), memo.nbytes)
     except BadEvent as fault:
         raise Spoiled(fault) from fault
     bench.play(learner, profile, RESTORE)
