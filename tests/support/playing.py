@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from pytest import approx
 
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine.engine import Engine
@@ -55,3 +56,10 @@ class Player:
 
     def state(self):
         return {key: (record, list(self.store.memos(key).items())) for key, record in self.store.learners.items()}
+
+
+def roughly(value):
+    """For decisions made on another CPU, whose last bits may differ."""
+    if isinstance(value, dict):
+        return {name: roughly(part) for name, part in value.items()}
+    return [roughly(part) for part in value] if isinstance(value, list) else approx(value, abs=1e-9)

@@ -42,7 +42,7 @@ class LearnerSettings(BaseModel):
 
 
 class Limits(BaseModel):
-    """An event that would pass one of these is rejected."""
+    """Limits. An event that would pass one is rejected."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 

@@ -1,0 +1,43 @@
+import contextlib
+import re
+import signal
+import subprocess
+
+import psutil
+
+from tests.support.pipeline import REGRETD, eventually
+
+
+@contextlib.contextmanager
+def demo(*flags):
+    """The demo, once it has started its broker and its worker. They must end with it."""
+    with psutil.Popen(
+        [*REGRETD, "demo", *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        try:
+            where = next(line for line in process.stdout if line.startswith("Kafka is at"))
+            children = process.children(recursive=True)
+            assert len(children) >= 2
+            yield process, re.search(r"127\.0\.0\.1:\d+", where)[0]
+            assert process.wait(60) == 0
+            eventually(lambda: not any(child.is_running() for child in children))
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def test_the_demo_learns_and_ends_by_itself():
+    with demo() as (process, _):
+        output = process.stdout.read()
+    assert "\x1b" not in output
+    assert "best-pollster: after 1,001 rounds, 100% on you_gov; regret 13.0, under its bound of 157.2." in output
+    assert "RMSE 0.63, against 1.43 for the best pollster alone" in output
+    assert re.search(r"digit-directions: after 1,001 rounds.*under its bound", output)
+
+
+def test_a_demo_that_keeps_running_can_be_inspected_and_interrupted():
+    with demo("--keep-running") as (process, brokers):
+        next(line for line in process.stdout if "weights" in line)
+        assert "blend-pollsters" in subprocess.check_output([*REGRETD, "inspect", "--brokers", brokers], text=True)
+        process.send_signal(signal.SIGINT)
+        assert "Traceback" not in process.stdout.read()
