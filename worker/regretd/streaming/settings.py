@@ -62,11 +62,15 @@ class Connection(BaseModel):
         password = self.sasl_password or self.sasl_password_file
         if self._has_tls_files and not self.protocol.endswith("SSL"):
             raise ValueError(f"--security-protocol {self.protocol} would ignore the TLS files; use SSL or SASL_SSL")
+        for name in ("sasl_password", "tls_key_password"):
+            if getattr(self, name) and getattr(self, f"{name}_file"):
+                raise ValueError(f"--{name.replace('_', '-')} and its file are both set; give one")
         if self.tls_key_file and not self.tls_cert_file:
             raise ValueError("--tls-key-file needs --tls-cert-file")
         if self.sasl_mechanism and not self.protocol.startswith("SASL"):
             raise ValueError("--sasl-mechanism needs --security-protocol SASL_SSL or SASL_PLAINTEXT")
-        if not self.sasl_mechanism and (self.protocol.startswith("SASL") or password or self.sasl_token_file):
+        credentials = self.sasl_username or password or self.sasl_token_file
+        if not self.sasl_mechanism and (self.protocol.startswith("SASL") or credentials):
             raise ValueError("SASL needs --sasl-mechanism")
         if self.sasl_mechanism == "OAUTHBEARER" and not self.sasl_token_file:
             raise ValueError("OAUTHBEARER needs --sasl-token-file")

@@ -1,21 +1,25 @@
 """Making kafka-python's clients, and putting its errors in our terms."""
 
 import contextlib
+import gc
 import logging
 import ssl
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import orjson
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
+from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
 from pydantic import SecretStr
 
 from regretd.errors import BadSettings, Interrupted, RegretdError
+from regretd.streaming.kafka import internals
 from regretd.streaming.settings import Connection
 
-_CLIENTS = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
+_DEFAULTS = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaAdminClient.DEFAULT_CONFIG
+_CODECS = ("gzip", "snappy", "lz4", "zstd")
 _TUNABLE = {
     "client_id": "regretd",
     "bootstrap_timeout_ms": 5000,
@@ -38,7 +42,8 @@ _FIXED = {
     "linger_ms": 0,
     "receive_message_max_bytes": 2**29,
 }
-_OURS = ("bootstrap_servers", "security_protocol", "group_", "transaction", "ssl_", "sasl_", "session_", "partition")
+_HAVE_FLAGS = ("bootstrap_servers", "security_protocol", "ssl_", "sasl_", "group_", "session_", "transaction")
+_OURS = ("partition", "heartbeat_", "max_poll_", "max_block_", "retry_backoff_", "api_version", "key_", "value_")
 _HOPELESS = {
     errors.AuthorizationError: "grant the ACLs that docs/security.md lists",
     errors.SaslAuthenticationFailedError: "check the SASL settings",
@@ -50,20 +55,43 @@ _HOPELESS = {
     errors.PolicyViolationError: "create the topics yourself, or lower --max-record-bytes",
     errors.InvalidTopicError: "choose another topic name",
 }
+# Signs in the reason why a connection failed, the most telling first
+_ADVICE = {
+    "SaslAuthenticationFailed": "Check the user name and password, or the token",
+    "UnsupportedSaslMechanism": "Check --sasl-mechanism",
+    "is not valid for": "Use the name that the broker's certificate has",
+    "certificate verify failed": "Check --tls-ca-file",
+    "ALERT_": "Check --tls-cert-file, and that the broker trusts the client certificate",
+    "ECONNREFUSED": "Check --brokers; `regretd broker` starts a local one",
+    "DNS": "Check --brokers",
+    "": "Check --brokers, and whether the broker expects TLS, a client certificate or SASL",
+}
+
+internals.hear_last_words(KafkaTCPTransport)
+internals.hear_last_words(KafkaSSLTransport)
 
 
 def connect(client: Any, connection: Connection, **options: Any) -> Any:
     """A bootstrapped admin client, consumer or producer."""
     config = _TUNABLE | _properties(connection) | _FIXED | _security(connection) | options
-    with _complaints() as complaints:
+    with _complaints() as complaints, contextlib.ExitStack() as on_failure:
+        # A client that cannot bootstrap would leave its thread and sockets behind, at each try of a long outage.
+        on_failure.callback(
+            gc.collect
+        )  # The library leaves refused sockets in cycles, and an idle worker collects none.
+        config["kafka_client"] = lambda **own: on_failure.enter_context(contextlib.closing(KafkaNetClient(**own)))
         try:
-            return client(**{name: value for name, value in config.items() if name in client.DEFAULT_CONFIG})
-        except (errors.KafkaConfigurationError, ValueError, TypeError) as error:
+            connected = client(**{name: value for name, value in config.items() if name in client.DEFAULT_CONFIG})
+        except errors.KafkaConfigurationError as error:
+            raise BadSettings(f"kafka-python refuses a --client-property: {error}") from None
+        except (ValueError, TypeError) as error:  # These may quote a secret.
             raise BadSettings(f"kafka-python refuses a --client-property ({type(error).__name__})") from None
         except (errors.KafkaError, OSError) as error:
-            cause = complaints[-1] if complaints else str(error)
-            advice = "Check --brokers and the TLS and SASL settings; `regretd broker` starts a local one"
+            causes = [*complaints, str(error)]
+            cause, advice = next((cause, _ADVICE[sign]) for sign in _ADVICE for cause in causes if sign in cause)
             raise Interrupted(f"Cannot connect to Kafka at {connection.brokers}: {cause}. {advice}") from None
+        on_failure.pop_all()
+    return connected
 
 
 @contextlib.contextmanager
@@ -76,7 +104,7 @@ def translated(doing: str) -> Iterator[None]:
     except Exception as error:  # It raises KeyError and the like too, when a partition has no leader.
         text = f"{doing} failed: {str(error)[:300] if isinstance(error, errors.KafkaError) else repr(error)}"
         for kind, remedy in _HOPELESS.items():
-            if isinstance(error, kind) or kind.__name__ in text:
+            if isinstance(error, kind) or kind.__name__.removesuffix("Error") in text:  # It may be wrapped.
                 raise RegretdError(f"{text}; {remedy}") from error
         raise Interrupted(text) from error
 
@@ -94,39 +122,69 @@ def _properties(connection: Connection) -> dict[str, Any]:
         name = name.strip().replace(".", "_")
         if not equals:
             raise BadSettings("--client-property takes NAME=VALUE")
-        if not any(name in client.DEFAULT_CONFIG for client in _CLIENTS):
+        if name not in _DEFAULTS:
             raise BadSettings(f"--client-property {name}: kafka-python has no such property")
-        if name in _FIXED or name.startswith(_OURS) or name.endswith("serializer"):
+        if name in _FIXED or name.startswith(_HAVE_FLAGS + _OURS):
             raise BadSettings(f"--client-property {name}: regretd sets this itself, or has a flag for it")
-        properties[name] = value
-        with contextlib.suppress(ValueError):
-            properties[name] = orjson.loads(value)
+        properties[name] = _typed(name, value)
     return properties
+
+
+def _typed(name: str, text: str) -> str | int:
+    """The library checks few values, and a wrong one would fail much later, on another thread."""
+    default = _DEFAULTS[name]
+    if name == "compression_type":
+        value, wanted = text if text in _CODECS else None, "one of " + ", ".join(_CODECS)
+    elif isinstance(default, bool):
+        value, wanted = {"true": True, "false": False}.get(text.lower()), "true or false"
+    elif isinstance(default, int | float) or name.endswith("_bytes"):
+        value, wanted = int(text) if text.isdecimal() else None, "a whole number"
+    else:
+        value, wanted = text if isinstance(default, str | None) else None, "a Python object, so it cannot be set"
+    if value is None:
+        raise BadSettings(f"--client-property {name} takes {wanted}")
+    return value
 
 
 def _security(connection: Connection) -> dict[str, Any]:
     config: dict[str, Any] = {"bootstrap_servers": connection.brokers.split(",")}
     config["security_protocol"] = connection.protocol
-    try:
-        if connection.protocol.endswith("SSL"):
-            config["ssl_context"] = context = ssl.create_default_context(cafile=connection.tls_ca_file)
-            context.check_hostname = connection.tls_check_hostname
-            if connection.tls_cert_file:
-                password = _secret(connection.tls_key_password, connection.tls_key_password_file)
-                context.load_cert_chain(connection.tls_cert_file, connection.tls_key_file, password)
-        if connection.sasl_mechanism:
-            config["sasl_mechanism"] = connection.sasl_mechanism
-            config["sasl_plain_username"] = connection.sasl_username
-            config["sasl_plain_password"] = _secret(connection.sasl_password, connection.sasl_password_file)
-            config["sasl_oauth_token_provider"] = _TokenFile(connection.sasl_token_file)
-    except (OSError, UnicodeError) as error:
-        cause = error if isinstance(error, OSError) else "it is not UTF-8"
-        raise BadSettings(f"A TLS or password file cannot be used: {cause}") from None
+    if connection.protocol.endswith("SSL"):
+        config["ssl_context"] = _tls(connection)
+    if connection.sasl_mechanism:
+        config["sasl_mechanism"] = connection.sasl_mechanism
+        config["sasl_plain_username"] = connection.sasl_username
+        config["sasl_plain_password"] = _secret(connection.sasl_password, connection.sasl_password_file)
+        config["sasl_oauth_token_provider"] = _TokenFile(connection.sasl_token_file)
     return config
 
 
+def _tls(connection: Connection) -> ssl.SSLContext:
+    advice = "--tls-ca-file should hold certificates in PEM"
+    try:
+        context = ssl.create_default_context(cafile=connection.tls_ca_file)
+        if connection.tls_cert_file:
+            advice = "--tls-cert-file and --tls-key-file should be a pair in PEM, with the key's password if it has one"
+            password = _secret(connection.tls_key_password, connection.tls_key_password_file)
+            context.load_cert_chain(connection.tls_cert_file, connection.tls_key_file, password)
+    except OSError as error:
+        raise BadSettings(f"{advice}: {error.strerror}") from None
+    context.check_hostname = connection.tls_check_hostname
+    return context
+
+
 def _secret(value: SecretStr | None, file: Path | None) -> str:
-    return value.get_secret_value() if value else file.read_text("utf-8-sig").rstrip("\r\n") if file else ""
+    if not file:
+        return value.get_secret_value() if value else ""
+    try:
+        text = file.read_text("utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise BadSettings(f"{file} cannot be read: {error.strerror}") from None
+    except UnicodeError:  # Its message would quote the secret.
+        text = ""
+    if not text:
+        raise BadSettings(f"{file} should hold a password or token, in UTF-8")
+    return text
 
 
 class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]

@@ -46,6 +46,11 @@ def fetch_whole_batches(consumer: KafkaConsumer, decode: Decode) -> None:
     consumer._fetcher.PartitionRecords = lambda *arguments, **options: _WholeFetch(decode, *arguments, **options)
 
 
+def topic_id(consumer: KafkaConsumer, topic: str) -> str:
+    """As the consumer last heard it."""
+    return str(consumer._manager.cluster.topic_id(topic))
+
+
 def needs_to_join(consumer: KafkaConsumer) -> bool:
     return bool(consumer._coordinator.need_rejoin())
 
@@ -124,3 +129,14 @@ def discard(producer: KafkaProducer) -> None:
     producer._unregister_cleanup()
     producer._closed = True
     producer._sender.force_close()
+
+
+def hear_last_words(transport: Any) -> None:
+    """A broker says why it refuses a login and hangs up. The library drops bytes that arrive with the hang-up."""
+    receive = transport._sock_recv
+
+    def bytes_first(self: Any) -> tuple[bytes, Exception | None]:
+        data, error = receive(self)
+        return data, None if data else error
+
+    transport._sock_recv = bytes_first

@@ -9,6 +9,7 @@ from kafka.admin import OffsetSpec
 from regretd.contract.settings import Limits
 from regretd.errors import BadSettings, Interrupted, Refusal
 from regretd.streaming.findings import refusal
+from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
 from regretd.streaming.kafka.assignor import PairedAssignor
 from regretd.streaming.kafka.clients import translated
@@ -67,6 +68,9 @@ class KafkaLog:
     def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
         with translated("Joining the group"):
             fetched = self._reader.poll(wait_s, busy) if self._membership.settled(wait_s) else []
+        for stream in {each.place[0] for each in fetched}:  # Fetches go by name, so they go on in a re-created topic.
+            if internals.topic_id(self._reader.consumer, self._topics.of(stream)) != self._found[stream].id:
+                self._same_topics()
         return self._membership.news() or fetched
 
     def read_from(self, place: Place, offset: int) -> None:
