@@ -45,8 +45,7 @@ class Worker:
 
     @property
     def ready(self) -> bool:
-        restored = self._survey is not None and all(partition.running for partition in self.partitions.values())
-        return restored and not self._log.joining
+        return self._survey is not None and all(partition.running for partition in self.partitions.values())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -102,6 +101,9 @@ class Worker:
         polled, self._polled_at_s = self._log.poll(0 if busy else wait_s, busy), self._clock()
         if isinstance(polled, Assigned):
             self._reassign(polled)
+            return False
+        if self._log.joining:  # A commit would race the new generation, and hold up the next owner if it lost.
+            self._abandon()
             return False
         for fetched in polled:
             stream, number = fetched.place

@@ -1,0 +1,86 @@
+"""A worker's memory: `python -m benchmarks.soak steady` over a long run, or `backlog` while it catches up."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import click
+import psutil
+
+from benchmarks.backlog import Workload, load
+from regretd.local.broker import Broker
+from regretd.streaming.warming import warm_up
+from tests.support.pipeline import Pipeline, WorkerProcess
+from tests.support.traffic import Traffic
+
+MIB = 2**20
+
+
+@click.group()
+def main() -> None:
+    warm_up()  # Or the worker's memory would include the compiler's.
+
+
+@contextmanager
+def fresh_pipeline() -> Iterator[Pipeline]:
+    with (
+        TemporaryDirectory(prefix="regretd-soak-") as folder,
+        Broker(Path(folder, "broker")) as broker,
+        Pipeline(broker.address, Path(folder), show_logs=False) as pipeline,
+    ):
+        pipeline.create_topic("losses")
+        yield pipeline
+
+
+def answered(worker: WorkerProcess) -> int:
+    assert worker.process.poll() is None, worker.log
+    return int(
+        sum(n for (name, *_), n in worker.metrics().items() if name in ("events_total", "rejected_events_total"))
+    )
+
+
+@main.command()
+@click.option("--minutes", default=20)
+@click.option("--rate", default=1000, help="Events a second.")
+def steady(minutes: int, rate: int) -> None:
+    """Events of every kind for 10,000 learners, with the metrics scraped every second."""
+    with fresh_pipeline() as pipeline:
+        worker, producer, traffic = pipeline.start(), pipeline.producer(), Traffic(seed=0, keys=10_000)
+        process = psutil.Process(worker.process.pid)
+        for minute in range(1, minutes + 1):
+            sizes = []
+            for _ in range(60):
+                for _ in range(4):
+                    for partition, key, value in islice(traffic, rate // 4):
+                        producer.produce(pipeline.topic("losses"), value, key, partition)
+                    producer.poll(0)
+                    time.sleep(0.25 - time.monotonic() % 0.25)
+                events = answered(worker)
+                sizes.append(process.memory_info().rss / MIB)
+            held = f"{process.num_threads()} threads, {process.num_fds()} open files"
+            print(f"minute {minute}: {median(sizes):.1f} MiB, {held}, {events:,} events", flush=True)
+
+
+@main.command()
+@click.option("--events", default=10_000_000)
+def backlog(events: int) -> None:
+    """The standard job, all sent before the worker starts."""
+    with fresh_pipeline() as pipeline:
+        load(pipeline.brokers, pipeline.topic("losses"), Workload(events))
+        worker, tenths = pipeline.launch(), 0
+        process, peak = psutil.Process(worker.process.pid), 0
+        while tenths < 10:
+            for _ in range(50):
+                peak = max(peak, process.memory_info().rss)
+                time.sleep(0.02)
+            if (done := answered(worker)) * 10 // events > tenths:
+                tenths = done * 10 // events
+                print(f"{done:,} events: peak so far {peak / MIB:.0f} MiB", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Faults against real workers on a real cluster: `python -m tests.campaign`."""
