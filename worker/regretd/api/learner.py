@@ -24,8 +24,6 @@ PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
 
 _LIMITS = Limits()
-_SPARE_POOL_BYTES = 2**20
-_MOST_FORMS = 64
 
 
 class Settings(TypedDict, total=False):
@@ -163,15 +161,13 @@ class Learner:
         return self._apply({field: parts if entries.dtype == complex else entries, **envelope}, dict)
 
     def _apply(self, event: Parsed, parse: Callable[[Parsed], Parsed] | None = None) -> Decision:
-        tape = self._bench.tape
-        if len(tape.pool) > self._most_pool_bytes or len(tape.forms) > _MOST_FORMS:
-            tape = self._save().tape
+        if not self._bench.reusable:
+            self._save()
         if self._learner.profile is None:
             event["settings"] = self._settings
-        tape.work = 0
         for _, fault in dispatch.apply_all(self._bench, (self._key,), (event,), parse or self._parse)[1]:
             raise fault
-        return Decision(*tape.answer())
+        return Decision(*self._bench.tape.answer())
 
     def _arrays(self) -> Arrays:
         bench = self._save()
@@ -180,16 +176,13 @@ class Learner:
         )
 
     def _save(self) -> Workbench:
-        """Move to a fresh workbench, since the old one keeps every spent memo."""
-        store = self._bench.store
-        store.write(self._bench.changes())
-        return self._open(store)
+        self._bench.save()
+        return self._open(self._bench.store)
 
     def _open(self, store: Store) -> Workbench:
         store.commit()
         self._bench = Workbench(store, LearnerSettings(), _LIMITS)
         self._learner = self._bench.open(self._key)
-        self._most_pool_bytes = 2 * len(self._bench.tape.pool) + _SPARE_POOL_BYTES
         return self._bench
 
 

@@ -13,7 +13,7 @@ from regretd.engine.profile import INCOMPLETE
 from regretd.engine.workbench import Learner, Workbench
 from regretd.errors import BadEvent
 
-WORK_PER_SLICE = 32 * 2**20  # Roughly bytes of decisions and rows: under a tenth of a second
+WORK_PER_SLICE = 16 * 2**20  # Roughly bytes of decisions and rows: some 40 milliseconds
 MAX_SOURCES = 1000  # Of one learner. The one that has been silent longest is forgotten.
 
 HANDLERS: dict[str, Callable[[Workbench, Learner, Parsed], None]] = {

@@ -50,6 +50,7 @@ class Engine:
     def __init__(self, defaults: LearnerSettings, limits: Limits, store: Store | None = None) -> None:
         check_defaults(defaults)
         self.defaults, self.limits, self.store = defaults, limits, store or Store()
+        self._bench: Workbench | None = None
         self._parse: Callable[[Any], Parsed] = event_adapter(limits.max_magnitude).validator.validate_json
 
     def process(
@@ -77,7 +78,9 @@ class Engine:
             yield results
 
     def _attempt(self, batch: _Batch, start: int, end: int) -> Results:
-        bench = Workbench(self.store, self.defaults, self.limits)
+        bench, self._bench = self._bench, None  # If this fails, it is not seen again.
+        if not (bench and bench.reusable):
+            bench = Workbench(self.store, self.defaults, self.limits)
         tape, values, parse = bench.tape, batch.values[start:end], self._parse
         if not all(values) or max(map(len, values)) > min(self.limits.max_record_bytes, self._most_numbers()):  # type: ignore[arg-type]
             parse = partial(self._parse_with_care, bench)
@@ -96,10 +99,12 @@ class Engine:
 
         actions: Counter[str] = Counter()
         for form, count in zip(tape.forms, np.bincount(forms).tolist(), strict=False):
-            if form.move.action:
+            if count and form.move.action:
                 actions[form.move.action] += count
-        self.store.write(bench.changes())
-        return Results(end, accepted, decisions, rejections, actions, bench.evicted)
+        results = Results(end, accepted, decisions, rejections, actions, bench.evicted)
+        bench.save()
+        self._bench = bench if bench.reusable else None
+        return results
 
     def _most_numbers(self) -> int:
         """In a valid event: a complex matrix and the rho that was served, or three for each expert."""

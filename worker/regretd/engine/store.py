@@ -2,8 +2,9 @@
 
 import struct
 import threading
-from collections import OrderedDict
-from collections.abc import Iterable, Mapping
+from collections import OrderedDict, deque
+from collections.abc import Collection, Iterable, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 from regretd.contract.state import HEADER, SEPARATOR
@@ -15,7 +16,7 @@ _NO_MEMOS: Mapping[bytes, bytes] = {}
 
 
 class Totals(NamedTuple):
-    version: int  # Rises with each change
+    version: int
     learners: int
     pending: int
     size_bytes: int
@@ -26,6 +27,7 @@ class Store:
 
     def __init__(self) -> None:
         self.learners: dict[bytes, bytes] = {}
+        self.version = 0  # Rises with each change
         self.pending = 0
         self.size_bytes = 0
         self.committed = Totals(0, 0, 0, 0)
@@ -47,29 +49,31 @@ class Store:
 
     def write(self, changes: Changes) -> None:
         with self._lock:
-            remember = self._undo.setdefault
-            for key, value in changes.items():
-                remember(key, self._put(key, value))
+            befores = self._put(changes)
+            deque(map(self._undo.setdefault, changes, befores), 0)
             self._changes.update(changes)
 
     def uncommitted(self) -> dict[bytes, bytes | None]:
-        undo = self._undo
-        return {key: value for key, value in self._changes.items() if value or undo[key]}
+        """Without the records that came and went."""
+        if all(self._changes.values()):
+            return self._changes.copy()
+        return {key: value for key, value in self._changes.items() if value or self._undo[key]}
 
     def commit(self) -> None:
         with self._lock:
             self._settle()
 
     def roll_back(self) -> None:
-        self.load(list(self._undo.items()))
+        self.load(self._undo.items())
 
     def load(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
         """Take committed records, in which memos may come in any order."""
+        changes = dict(records)
         with self._lock:
-            for key, value in records:
-                self._put(key, value)
-                if SEPARATOR in key and value:
-                    self._unsorted.add(key.partition(SEPARATOR)[0])
+            self._put(changes)
+            if self._memos:
+                owners = {key.partition(SEPARATOR)[0] for key in changes if SEPARATOR in key}
+                self._unsorted.update(owner for owner in owners if owner in self._memos)
             self._settle()
 
     def committed_learners(self) -> dict[bytes, bytes]:
@@ -84,18 +88,25 @@ class Store:
 
     def _settle(self) -> None:
         self._changes, self._undo = {}, {}
-        self.committed = Totals(self.committed.version + 1, len(self.learners), self.pending, self.size_bytes)
+        self.committed = Totals(self.version, len(self.learners), self.pending, self.size_bytes)
 
-    def _put(self, key: bytes, value: bytes | None) -> bytes | None:
+    def _put(self, changes: Changes) -> list[bytes | None]:
         """Returns what was there."""
+        if not all(changes.values()) or SEPARATOR in b"".join(changes):
+            befores = list(map(self._put_one, changes, changes.values()))
+        else:  # Just learners, as in most batches, need no Python for each.
+            befores = list(map(self.learners.get, changes))
+            self.learners.update(changes)  # type: ignore[arg-type]
+        self.size_bytes += _size(changes, changes.values()) - _size(changes, befores)
+        self.version += 1
+        return befores
+
+    def _put_one(self, key: bytes, value: bytes | None) -> bytes | None:
         if SEPARATOR in key:
-            before = self._put_memo(key, value)
-        elif value:
-            before = self.learners.get(key)
+            return self._put_memo(key, value)
+        before = self.learners.pop(key, None)
+        if value:
             self.learners[key] = value
-        else:
-            before = self.learners.pop(key, None)
-        self.size_bytes += (len(key) + len(value) if value else 0) - (len(key) + len(before) if before else 0)
         return before
 
     def _put_memo(self, key: bytes, value: bytes | None) -> bytes | None:
@@ -109,3 +120,7 @@ class Store:
             self._unsorted.discard(owner)
         self.pending += bool(value) - bool(before)
         return before
+
+
+def _size(keys: Iterable[bytes], values: Collection[bytes | None]) -> int:
+    return sum(map(len, compress(keys, values))) + sum(map(len, filter(None, values)))

@@ -1,4 +1,7 @@
-"""The learners that a batch touches, decoded from the store. The store changes only if the whole batch succeeds."""
+"""The learners that a batch touches, decoded from the store. The store changes only if the whole batch succeeds.
+
+A saved workbench holds nothing that the store does not. A small one serves the next batch too, as a cache.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +24,9 @@ from regretd.learning import rows
 # All that the checks on an event of just `losses` come to, so that the next such event can skip them: its step's
 # header, how its numbers are packed, and its work.
 Routine = tuple[bytes, Callable[[Any], bytes], int]
+
+
+_POOL_BYTES_KEPT, _FORMS_KEPT = 2**20, 64
 
 
 class Spoiled(Exception):
@@ -52,13 +58,24 @@ class Workbench:
     def __init__(self, store: Store, defaults: LearnerSettings, limits: Limits) -> None:
         self.store, self.defaults, self.limits = store, defaults, limits
         self.tape = Tape()
-        self.learners: dict[bytes | None, Learner] = {}
+        self.learners: dict[bytes | None, Learner] = {}  # Those touched since the last save
+        self._saved: dict[bytes, Learner] = {}
+        self._store_version = store.version
         self._routine_forms: dict[Profile | None, Form] = {}
         self.first_profiles: dict[tuple[int, Experts], Profile] = {}
         self._usage = Usage(store.size_bytes)
         self.evicted = 0
 
+    @property
+    def reusable(self) -> bool:
+        """The pool keeps every spent memo and outgrown row, so a workbench must be left behind now and then."""
+        small = len(self.tape.pool) < _POOL_BYTES_KEPT and len(self.tape.forms) < _FORMS_KEPT
+        return small and self._store_version == self.store.version
+
     def open(self, key: bytes) -> Learner:
+        if learner := self._saved.get(key):
+            self.learners[key] = learner
+            return learner
         if len(key) > self.limits.max_name_bytes:
             raise self.too_large(f"the key has {len(key)} bytes", "max_name_bytes")
         try:
@@ -150,8 +167,8 @@ class Workbench:
             raise self.too_large(f"{field} {shown(name)} has {len(encoded)} bytes", "max_name_bytes")
         return encoded
 
-    def changes(self) -> dict[bytes, bytes | None]:
-        """The state records that differ from the store's."""
+    def save(self) -> None:
+        """Write the records that have changed."""
         self.tape.play()
         changes: dict[bytes, bytes | None] = {}
         pool, stored = self.tape.pool, self.store.learners.get
@@ -160,8 +177,13 @@ class Workbench:
             if profile := learner.profile:
                 row = pool[8 * learner.row : 8 * learner.row + profile.row_bytes]
                 record = b"".join((profile.header, row, profile.tail, learner.sources))
+                self._saved[learner.key] = learner
             if record != stored(learner.key):
                 changes[learner.key] = record
             if learner.memos is not None:
                 learner.memos.save(changes)
-        return changes
+                learner.memos = None
+        self.store.write(changes)
+        self._store_version, self.tape.work, self.evicted = self.store.version, 0, 0
+        self.learners.clear()
+        self.first_profiles.clear()
