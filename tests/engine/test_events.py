@@ -164,6 +164,7 @@ def test_an_outcome_is_scored_against_the_forecast_that_was_served():
     assert Player().last(early, lesson, {"outcome": 0, "id": "r"})["total_loss"] == 8
     assert Player().last(early, lesson, lesson | {"id": "r"})["total_loss"] == 8
     assert Player().last(lesson | {"served": {"forecast": 3}})["total_loss"] == 9
+    assert Player().last(early, {"outcome": 0, "id": "r", "served": {"forecast": 3}})["total_loss"] == 9
 
 
 def test_each_source_has_its_own_seq():

@@ -51,4 +51,6 @@ def outcome(bench: Workbench, learner: Learner, event: Parsed) -> None:
     if memo is None or bench.tape.peek(memo + at.CHOICE) != at.NOT_DRAWN:
         raise unknown_id(event, "outcome", "forecasts event", "the forecasts")
     profile.check_range("outcome", event["outcome"])
-    bench.play(learner, profile, OUTCOME, pack_number(event["outcome"]), settle(bench, learner, profile, event, None))
+    if served := served_fields(event, "forecasts"):
+        memo = bench.tape.place_memo(bench.tape.read_memo(memo)[at.MEMO_HEADER :].tobytes(), chance=served["forecast"])
+    bench.play(learner, profile, OUTCOME, pack_number(event["outcome"]), settle(bench, learner, profile, event, memo))
