@@ -7,6 +7,7 @@ from importlib.metadata import requires, version
 
 import pytest
 from kafka import KafkaConsumer, TopicPartition
+from kafka.net.transport import KafkaTCPTransport
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
@@ -17,8 +18,9 @@ from regretd.streaming.settings import Connection, Topics
 
 # Most of those that internals.py assigns to would otherwise fail in silence.
 USED = {
-    "consumer": "_fetcher.PartitionRecords _manager.call_soon",
-    "consumer._coordinator": "need_rejoin request_rejoin poll_heartbeat ensure_active_group ensure_active_group_async",
+    "consumer": "_fetcher.PartitionRecords _manager.call_soon _manager.cluster.topic_id",
+    "consumer._coordinator": "need_rejoin request_rejoin poll_heartbeat ensure_active_group "
+    "ensure_active_group_async _heartbeat_enabled",
     "producer": "_closed _unregister_cleanup _sender._can_split _sender.wakeup _sender.force_close",
     "producer._accumulator": "_tp_lock _incomplete.add _batches",
     "producer._transaction_manager": "_lock _pending_requests is_transactional maybe_add_partition_to_transaction "
@@ -27,6 +29,7 @@ USED = {
     "_builder._max_timestamp",
     "batch": "produce_future.wait produce_future.value record_count topic_partition",
     "records": "_buffer",
+    "transport": "_sock_recv",
 }
 PATHS = [f"{owner}.{name}" for owner, names in USED.items() for name in names.split()]
 
@@ -45,6 +48,7 @@ def roots(pipeline):
             "builder": builder,
             "batch": batch,
             "records": records,
+            "transport": KafkaTCPTransport,
         }
 
 

@@ -93,8 +93,10 @@ def test_a_marker_that_compaction_emptied_is_passed(proxied, open_log, monkeypat
         return emptied
 
     monkeypatch.setattr(framing, "scan", watched_scan)
-    log.send([write(STATE, b"key")])
-    log.commit({INPUT: 0}, assigned.token)
+    log.send([write(STATE, b"aborted")])
+    with pytest.raises(Interrupted):
+        log.commit({INPUT: 0}, assigned.token._replace(member_id="stranger"))
+    log.fence()
     eventually(overwrite_and_read)
 
 

@@ -1,5 +1,7 @@
 """The worker's loop, one situation at a time, on the in-memory log."""
 
+from itertools import count
+
 import pytest
 
 from regretd.errors import Interrupted, Refusal
@@ -69,11 +71,17 @@ def test_a_failure_at_any_step_of_a_commit_leaves_one_decision(kafka, step):
     assert (len(kafka.read(OUTPUT)[0]), worker.totals.aborted) == (1, 1)
 
 
-def test_it_is_not_ready_while_the_group_rebalances(kafka):
-    worker = started(kafka)
+def test_while_it_joins_it_is_not_ready_and_commits_nothing(kafka, monkeypatch):
+    """Kafka would take a static member's old token for an impostor's."""
+    monkeypatch.setattr("regretd.streaming.partition._RECORDS_AT_ONCE", 1)
+    worker = worker_on(MemoryLog(kafka), clock=count().__next__)
+    for _ in range(100):
+        kafka.append(INPUT, b"k", ROUND)
+    settle(worker)
+    assert worker.partitions[0].busy
     kafka.rebalance()
     worker.step()
-    assert not worker.ready
+    assert (worker.ready, worker.totals.aborted) == (False, 0)
     settle(worker)
     assert worker.ready
 
@@ -123,14 +131,9 @@ def test_a_learner_that_no_commit_counted_is_refused(kafka):
 def test_a_partition_with_a_long_backlog_starves_no_other(monkeypatch):
     monkeypatch.setattr("regretd.streaming.partition._RECORDS_AT_ONCE", 1)
     kafka = MemoryKafka(partitions=2)
-
-    def slow_clock():
-        kafka.now_s += 1
-        return kafka.now_s
-
-    for partition, count in enumerate((500, 1)):
-        for _ in range(count):
+    for partition, events in enumerate((500, 1)):
+        for _ in range(events):
             kafka.append((Stream.INPUT, partition), None, b"bad")
-    settle(worker_on(MemoryLog(kafka), clock=slow_clock))
+    settle(worker_on(MemoryLog(kafka), clock=count().__next__))
     assert kafka.group_offsets[Stream.INPUT, 1] == 1
     assert kafka.group_offsets[INPUT] < 500

@@ -52,6 +52,8 @@ def topic_id(consumer: KafkaConsumer, topic: str) -> str:
 
 
 def needs_to_join(consumer: KafkaConsumer) -> bool:
+    if not consumer._coordinator._heartbeat_enabled:  # A fenced static member just falls silent. A join says why.
+        request_rebalance(consumer)
     return bool(consumer._coordinator.need_rejoin())
 
 
