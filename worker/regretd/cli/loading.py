@@ -66,10 +66,11 @@ def _read(config: Path) -> dict[str, Any]:
 def _explain(error: ValidationError, model: type[BaseModel], sources: Mapping[str, Mapping[str, Any]]) -> str:
     fault = error.errors()[0]
     advice = fault["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    advice = advice.replace("a valid tuple", "a list")
     if not fault["loc"]:
         return advice
     name = str(fault["loc"][0])
-    where, source = next(each for each in reversed(sources.items()) if name in each[1])
+    *_, (where, source) = (each for each in sources.items() if name in each[1])
     secret = "SecretStr" in str(model.model_fields[name].annotation) or "@" in str(source[name])
     where = where.replace("{name}", name).replace("{upper}", name.upper()).replace("{flag}", flag(name))
     return f"{where} is {'not valid' if secret else shown(source[name])}: {advice}"

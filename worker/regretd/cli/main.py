@@ -35,7 +35,7 @@ def main() -> None:
     logging.getLogger("kafka").propagate = False  # What matters of its complaints comes back as our errors.
     try:
         regretd(prog_name="regretd")
-    except RegretdError as error:
+    except (RegretdError, OSError) as error:  # A full disk, say. Click ends quietly on a closed pipe.
         if (logger := logging.getLogger("regretd")).handlers:
             logger.error("%s", error)
         else:

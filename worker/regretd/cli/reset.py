@@ -28,8 +28,12 @@ def reset(start_over: bool, confirmed: bool, connection: Connection, topics: Top
     with closing(Admin(connection, topics)) as admin:
         resetting = Reset(admin, connection)
         if start_over:
+            with reading_state() as progress:
+                others = resetting.plan_start_over(progress)
             state, rerouted = topics.of(Stream.STATE), topics.of(Stream.REROUTED)
             click.echo(f"Would delete {state}, {rerouted} and the group {topics.name}, and so every learner.")
+            for group in sorted(others):
+                click.echo(printable(f"That state belongs to another group, {group}."))
             click.echo(f"Workers would then decide again on all that is in {topics.of(Stream.INPUT)}.")
         else:
             with reading_state() as progress:
@@ -45,5 +49,5 @@ def reset(start_over: bool, confirmed: bool, connection: Connection, topics: Top
         if not (confirmed or (sys.stdin.isatty() and click.confirm("Go ahead?"))):
             click.echo("Nothing was changed. Add --yes to go ahead.")
             return
-        resetting.start_over() if start_over else resetting.mend()
+        (resetting.start_over if start_over else resetting.mend)()
         click.echo("Done.")

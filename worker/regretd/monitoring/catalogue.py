@@ -6,9 +6,7 @@ PREFIX = "regretd_"
 
 
 class Metric(NamedTuple):
-    type: Literal[
-        "counter", "gauge", "histogram", "untyped"
-    ]  # The last for gauge histograms: a gauge may not have `le`.
+    type: Literal["counter", "gauge", "histogram", "untyped"]  # The last for gauge histograms: no gauge may have `le`.
     labels: tuple[str, ...]
     help: str
 

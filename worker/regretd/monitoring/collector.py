@@ -91,8 +91,8 @@ def _fleet(censuses: list[Census]) -> Iterator[Sample]:
     yield "learners_over_bound", (), sum(census.over_bound for census in censuses)
     for ratio in ("to_bound", "to_loss"):
         counts = sum((getattr(census, ratio) for census in censuses), np.zeros(len(RATIO_EDGES)))
-        for edge, count in zip(RATIO_EDGES, counts.cumsum().tolist(), strict=True):
-            yield f"regret_{ratio}_ratio", (floatToGoString(edge),), count
+        for edge, count in zip(map(floatToGoString, RATIO_EDGES), counts.cumsum().tolist(), strict=True):
+            yield f"regret_{ratio}_ratio", (edge,), count
 
 
 def _learner(learner: Shown) -> Iterator[Sample]:

@@ -5,11 +5,13 @@ import math
 import threading
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
+from regretd.contract.state import Damaged
 from regretd.engine import summary
 from regretd.engine.profile import KINDS
 from regretd.engine.store import Store
@@ -74,7 +76,11 @@ class Fleet:
         candidates = [(*candidate, store) for store, census in censuses.items() for candidate in census.candidates]
         watched = sum(key in self._watched for _, key, _, _ in candidates)
         chosen = heapq.nlargest(max(SHOWN_KEYS, watched + SHOWN_KEYS // 2), candidates, key=lambda each: each[:2])
-        self._latest = censuses, [(store, _shown(key, record)) for _, key, record, store in chosen]
+        shown = []
+        for _, key, record, store in chosen:
+            with suppress(Damaged):  # The worker refuses as soon as it needs that learner.
+                shown.append((store, _shown(key, record)))
+        self._latest = censuses, shown
         if (cost_s := time.thread_time() - began) > _QUICK_S:
             self._rested_at = time.monotonic() + cost_s / _CPU_SHARE
 

@@ -6,7 +6,10 @@ from regretd.contract import state
 from regretd.contract.state import Checkpoint
 from regretd.engine.profile import split
 from regretd.engine.store import Store
+from regretd.learning.layout import MEMO_HEADER
 from regretd.streaming.log import Fetched
+
+_SHORTEST = state.HEADER.size + 8 * MEMO_HEADER  # Of any record
 
 
 class Replica:
@@ -24,12 +27,12 @@ class Replica:
         self.offset = fetched.next_offset
 
     def check_learners(self) -> None:
-        """Decode them all, which a worker does only as each is needed."""
+        """Decode every learner, which a worker does only as each is needed."""
         for key, record in self.store.learners.items():
             try:
                 split(record)
             except state.Damaged as error:
-                self.damaged[key] = error
+                self.damaged[key] = error.with_traceback(None)
 
     def _unsealed(self, fetched: Fetched) -> Iterator[tuple[bytes, bytes | None]]:
         keys, damaged, unseal = fetched.records.keys.tolist(), self.damaged, state.unseal
@@ -40,6 +43,8 @@ class Replica:
                 damaged.pop(key, None)
             try:
                 value = None if sealed is None else unseal(key, sealed)
+                if value and len(value) < _SHORTEST:
+                    raise state.Damaged("it is damaged: it is cut short")
                 if key == state.CHECKPOINT_KEY:
                     self.checkpoint = Checkpoint.decode(value) if value else None
                     continue

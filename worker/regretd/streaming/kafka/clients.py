@@ -133,6 +133,7 @@ def _properties(connection: Connection) -> dict[str, Any]:
 def _typed(name: str, text: str) -> str | int:
     """The library checks few values, and a wrong one would fail much later, on another thread."""
     default = _DEFAULTS[name]
+    value: str | int | None
     if name == "compression_type":
         value, wanted = text if text in _CODECS else None, "one of " + ", ".join(_CODECS)
     elif isinstance(default, bool):

@@ -39,13 +39,12 @@ def _pieces(codec: int, body: bytes) -> Iterator[bytes]:
 
 def _snappy_pieces(body: bytes, most_bytes: int) -> Iterator[bytes | None]:
     """None for a block that is too large. Java's producers cut snappy into blocks; librdkafka's send one."""
-    blocks = [body]
-    if body.startswith(_XERIAL_MAGIC):
-        blocks, at = [], _XERIAL_HEADER
-        while at < len(body):
-            size = int.from_bytes(body[at : at + 4])
-            blocks.append(body[at + 4 : at + 4 + size])
-            at += 4 + size
-    for block in blocks:
+    for block in _xerial_blocks(body) if body.startswith(_XERIAL_MAGIC) else [body]:
         fits = cramjam.snappy.decompress_raw_len(block) <= most_bytes
         yield bytes(cramjam.snappy.decompress_raw(block)) if fits else None
+
+
+def _xerial_blocks(body: bytes) -> Iterator[bytes]:
+    source = io.BytesIO(body[_XERIAL_HEADER:])
+    while size := source.read(4):
+        yield source.read(int.from_bytes(size))

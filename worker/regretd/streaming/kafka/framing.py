@@ -70,7 +70,7 @@ def walk(data: Octets, batches: Integers, records: Integers) -> int:
     found = 0
     for index in range(len(batches)):
         batch = batches[index]
-        at = batch[START]
+        at, least = batch[START], 0
         for _ in range(batch[COUNT]):
             size, at = _read(data, at, batch[END])
             if not 0 < size <= batch[END] - at:
@@ -78,7 +78,9 @@ def walk(data: Octets, batches: Integers, records: Integers) -> int:
             end = at + size
             time, at = _read(data, at + 1, end)
             offset, at = _read(data, at, end)
-            records[OFFSET, found] = batch[BASE_OFFSET] + offset  # Compaction leaves gaps.
+            if not least <= offset < batch[NEXT_OFFSET] - batch[BASE_OFFSET]:
+                return index
+            records[OFFSET, found], least = batch[BASE_OFFSET] + offset, offset + 1  # Compaction leaves gaps.
             records[TIME, found] = batch[LAST_TIME] if batch[ATTRIBUTES] & LOG_APPEND_TIME else batch[FIRST_TIME] + time
             for field in (KEY_START, VALUE_START):
                 size, at = _read(data, at, end)

@@ -1,7 +1,9 @@
 """Resolving a worker's refusal: a plan first, and then, if confirmed, its steps."""
 
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
+
+from kafka.admin import OffsetSpec
 
 from regretd.contract import state
 from regretd.errors import RegretdError
@@ -25,6 +27,7 @@ class Reset:
         self._groups = {admin.topics.name}
         self._writes: list[Write] = []
         self._offsets: dict[Place, int] = {}
+        self._read_to: dict[Place, int] = {}
         self._wrong_policies: list[Finding] = []
 
     def plan(self, progress: Progress) -> list[Finding]:
@@ -44,7 +47,8 @@ class Reset:
             checkpoint, own = examine(number, replica, survey)
             if own:
                 findings += own
-                self._groups.add(replica.checkpoint.group if replica.checkpoint else survey.group)
+                self._note_owner(replica)
+                self._read_to[Stream.STATE, number] = survey.ends[Stream.STATE, number]
                 changes = tombstones | {state.CHECKPOINT_KEY: checkpoint.encode()}
                 self._writes.append(((Stream.STATE, number), *state_columns(changes)))
                 places = [(stream, number) for stream in EVENT_STREAMS if (stream, number) in survey.starts]
@@ -53,6 +57,8 @@ class Reset:
 
     def mend(self) -> None:
         self._require_no_workers()
+        if self._admin.offsets(self._read_to, OffsetSpec.LATEST) != self._read_to:  # The plan would undo their work.
+            raise RegretdError("Workers have written to the state since it was read. Nothing was changed; try again")
         if self._wrong_policies:
             self._admin.set_policies()
         if self._writes:
@@ -61,17 +67,28 @@ class Reset:
                 writer.send(self._writes)
                 writer.commit(self._offsets, self._topics.name)
 
+    def plan_start_over(self, progress: Progress) -> set[str]:
+        """The other groups whose learners would go."""
+        with suppress(state.Damaged):  # Starting over is the one way out of state that cannot be read at all.
+            if self._admin.describe([Stream.STATE]):
+                for _, replica in replicas(self._connection, self._topics, progress):
+                    self._note_owner(replica)
+        return self._groups - {self._topics.name}
+
     def start_over(self) -> None:
         """The next worker reads the input from its start, with no learners."""
         self._require_no_workers()
         self._admin.delete(self._admin.describe(_OURS))
 
+    def _note_owner(self, replica: Replica) -> None:
+        if replica.checkpoint:
+            self._groups.add(replica.checkpoint.group)
+
     def _require_no_workers(self) -> None:
         for group in sorted(self._groups):
             if members := self._admin.members(group):
-                raise RegretdError(
-                    f"The group {group} still has {members} workers. Stop them, and let their sessions end"
-                )
+                advice = "Stop them, let their sessions end, and try again"
+                raise RegretdError(f"Nothing was changed, as the group {group} still has workers ({members}). {advice}")
 
 
 def _drop_damaged(replica: Replica) -> dict[bytes, bytes | None]:

@@ -50,6 +50,7 @@ def sound_replicas(
 ) -> Iterator[Replica]:
     """Refuses rather than leave a learner out."""
     for _, replica in replicas(connection, topics, progress, keys):
+        replica.check_learners()
         if replica.damaged:
             raise refusal(damage(replica), topics.name)
         yield replica
