@@ -1,0 +1,51 @@
+"""What fuzzing and oversized events have found."""
+
+import base64
+import json
+import tracemalloc
+
+import pytest
+
+from regretd.contract import state
+from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine.engine import Engine
+
+
+def reasons(engine, *events):
+    values = [json.dumps(event).encode() for event in events]
+    return [each.reason for results in engine.process([b"k"] * len(values), values) for _, each in results.rejections]
+
+
+@pytest.mark.xfail(strict=True, reason="The profile's list of chosen settings is not checked.")
+def test_a_restore_whose_chosen_settings_are_not_names():
+    engine = Engine(LearnerSettings(), Limits())
+    reasons(engine, {"losses": [0, 1]})
+    forged = engine.store.learners[b"k"].replace(b",[]]\n", b",[[]]]\n")
+    learner = base64.b64encode(state.seal(b"", forged)).decode()
+    assert reasons(engine, {"restore": {"learner": learner}}) == ["malformed"]
+
+
+MANY_FAULTS = {
+    "retire": {"retire": [1] * 20_000},
+    "named losses": {"losses": dict.fromkeys(range(20_000), "x")},
+    "settings": {"ask": True, "settings": dict.fromkeys(range(20_000), 1)},
+}
+
+
+@pytest.mark.xfail(strict=True, reason="Every one of pydantic's complaints is turned into Python objects.")
+@pytest.mark.parametrize("event", MANY_FAULTS.values(), ids=MANY_FAULTS)
+def test_an_event_with_a_fault_in_each_value_takes_little_memory(event):
+    engine = Engine(LearnerSettings(), Limits())
+    tracemalloc.start()
+    try:
+        assert reasons(engine, event) == ["malformed"]
+        assert tracemalloc.get_traced_memory()[1] < 30 * len(json.dumps(event))
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.xfail(strict=True, reason="Values are counted by their commas, and nested lists have none.")
+def test_nested_lists_count_as_values():
+    nested = json.loads("[" * 100 + "]" * 100)
+    engine = Engine(LearnerSettings(), Limits(max_experts=10, max_dimension=2))
+    assert reasons(engine, {"losses": [nested] * 2000}) == ["too_large"]

@@ -1,0 +1,79 @@
+import socket
+import threading
+
+import psutil
+import pytest
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+
+from regretd.errors import BadSettings, Interrupted, RegretdError
+from regretd.streaming.kafka.clients import check, connect, translated
+from regretd.streaming.settings import Connection
+
+
+@pytest.fixture
+def nobody():
+    """An address that is ours, and refuses connections."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("client", [KafkaAdminClient, KafkaConsumer, KafkaProducer])
+def test_a_failed_connection_names_its_cause_and_leaves_nothing_behind(client, nobody, caplog):
+    caplog.set_level("CRITICAL", "kafka.net.connection")  # pytest would keep these errors, and their sockets.
+    threads, files = set(threading.enumerate()), psutil.Process().num_fds()
+    for _ in range(3):
+        with pytest.raises(Interrupted, match=f"Cannot connect to Kafka at {nobody}: .*ECONNREFUSED"):
+            connect(client, Connection(brokers=nobody, client_property=["bootstrap_timeout_ms=300"]))
+    assert set(threading.enumerate()) <= threads
+    assert psutil.Process().num_fds() <= files + 1
+
+
+@pytest.mark.parametrize(
+    ("assignment", "complaint"),
+    [
+        ("hunter2", "NAME=VALUE"),
+        ("no_such=hunter2", "no such property"),
+        ("isolation.level=hunter2", "regretd sets this itself"),
+        ("retry_backoff_ms=5", "regretd sets this itself"),
+        ("sasl_plain_password=hunter2", "has a flag"),
+        ("request_timeout_ms=hunter2", "a whole number"),
+        ("check_crcs=hunter2", "true or false"),
+        ("compression_type=hunter2", "one of gzip"),
+        ("selector=hunter2", "cannot be set"),
+    ],
+)
+def test_a_bad_client_property_is_named_without_its_value(assignment, complaint):
+    with pytest.raises(BadSettings, match=complaint) as caught:
+        check(Connection(client_property=[assignment]))
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("setting", ["tls_ca_file", "tls_cert_file"])
+def test_a_file_that_is_no_certificate_is_named(setting):
+    with pytest.raises(BadSettings, match=setting.replace("_", "-")):
+        check(Connection(**{setting: __file__}))
+
+
+@pytest.mark.parametrize("content", [b"hunter2\xff", b"\n"])
+def test_a_password_file_must_hold_text(tmp_path, content):
+    (tmp_path / "password").write_bytes(content)
+    with pytest.raises(BadSettings, match="password") as caught:
+        check(Connection(sasl_mechanism="PLAIN", sasl_username="u", sasl_password_file=tmp_path / "password"))
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"),
+    [
+        (errors.NotLeaderForPartitionError(), Interrupted),
+        (KeyError(0), Interrupted),
+        (errors.TopicAuthorizationFailedError("t"), RegretdError),
+        (errors.KafkaError(errors.GroupAuthorizationFailedError("g")), RegretdError),
+        (errors.FencedInstanceIdError(), RegretdError),
+    ],
+)
+def test_only_what_may_pass_is_tried_again(error, outcome):
+    with pytest.raises(RegretdError, match="Asking failed") as caught, translated("Asking"):
+        raise error
+    assert type(caught.value) is outcome
