@@ -2,8 +2,10 @@
 
 import threading
 import time
+from unittest.mock import patch
 
 import pytest
+from kafka.coordinator.base import BaseCoordinator
 
 from regretd.errors import Interrupted, RegretdError
 from regretd.streaming.kafka import framing
@@ -104,6 +106,16 @@ def test_a_join_that_finishes_between_two_polls_counts(open_log, proxy):
     log = open_log("joiner", session_timeout_ms=60_000)
     eventually(lambda: time.sleep(0.3) or isinstance(log.poll(0, ()), Assigned))
     assert proxy.requests["joiner", Api.JOIN_GROUP] == 2  # The first only fetches a member id.
+
+
+def test_heartbeats_that_an_error_ended_start_again(open_log, proxy):
+    log = open_log("faint")
+    assignments(log)
+    with patch.object(BaseCoordinator, "_send_heartbeat_request", side_effect=KeyError), pytest.raises(Interrupted):
+        eventually(lambda: log.poll(0.05, ()) is None)
+    beats = proxy.requests["faint", Api.HEARTBEAT]
+    assignments(log)
+    eventually(lambda: proxy.requests["faint", Api.HEARTBEAT] > beats)
 
 
 def test_an_empty_assignment_is_no_fault(proxied, open_log):

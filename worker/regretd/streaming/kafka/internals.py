@@ -52,9 +52,11 @@ def topic_id(consumer: KafkaConsumer, topic: str) -> str:
 
 
 def needs_to_join(consumer: KafkaConsumer) -> bool:
-    if not consumer._coordinator._heartbeat_enabled:  # A fenced static member just falls silent. A join says why.
-        request_rebalance(consumer)
-    return bool(consumer._coordinator.need_rejoin())
+    """Heartbeats stop for good in a fenced static member, or after an error. A join says why, or restarts them."""
+    coordinator = consumer._coordinator
+    if not (coordinator._heartbeat_enabled and coordinator._heartbeat_loop_future):
+        coordinator.request_rejoin()
+    return bool(coordinator.need_rejoin())
 
 
 def join_in_background(consumer: KafkaConsumer) -> Any:
