@@ -16,6 +16,7 @@ import psutil
 
 from benchmarks.backlog import Workload, load
 from benchmarks.track import TIMEOUT_S, Track, open_track, partitions_of
+from regretd.local.broker import QUICK_START
 from regretd.local.ports import LOOPBACK, free_port
 
 BACKLOG_EVENTS = 5_000_000
@@ -95,7 +96,7 @@ def measure(track: Track, learners: int) -> dict[str, float]:
 
 
 def main() -> None:
-    with open_track() as track:
+    with open_track(QUICK_START) as track:
         columns = {learners: measure(track, learners) for learners in map(int, sys.argv[1:] or (1000, 1_000_000))}
     print(f"{'learners':32}", *(f"{learners:12,}" for learners in columns))
     for name in next(iter(columns.values())):
