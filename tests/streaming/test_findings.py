@@ -21,7 +21,7 @@ def replica(learners=1, checkpoint=True, offset=5, damage=None, **changes):
 def survey(start=0, end=20, committed=10, rerouted_start=0):
     starts, ends = {INPUT: start, REROUTED: rerouted_start, STATE: 0}, {INPUT: end, REROUTED: 9, STATE: 5}
     ids = {Stream.INPUT: "i", Stream.REROUTED: "r"}
-    return Survey("g", ids, 2, 1, {} if committed is None else {INPUT: committed}, starts, ends)
+    return Survey("g", ids, 2, {} if committed is None else {INPUT: committed}, starts, ends)
 
 
 SOUND = {

@@ -167,7 +167,7 @@ class MemoryLog:
             self._meanwhile("survey")
             ends |= {place: len(kafka.entries[place]) for place in places}
         ids = {stream: stream.name for stream in Stream}
-        return Survey("group", ids, kafka.homes, TOMBSTONES_KEPT_S, group_offsets, starts, ends)
+        return Survey("group", ids, kafka.homes, group_offsets, starts, ends)
 
     def fence(self):
         self._meanwhile("fence")

@@ -45,12 +45,11 @@ class Assigned:
 
 @dataclass(frozen=True)
 class Survey:
-    """The cluster as a restore finds it. The state's ends are taken last, so that no checkpoint seems out of date."""
+    """The cluster as a restore finds it. The state's ends are taken after the offsets that a checkpoint must cover."""
 
     group: str
     topic_ids: Mapping[Stream, str]
     homes: int
-    tombstones_kept_s: float
     group_offsets: Mapping[Place, int]
     starts: Mapping[Place, int]
     ends: Mapping[Place, int]  # Past open transactions too

@@ -135,7 +135,7 @@ class Admin:
                 if outcome != "OK":
                     raise errors.KafkaError(f"{topic}: {outcome}")
 
-    def survey(self, partitions: Collection[int], found: Mapping[Stream, Topic], tombstones_kept_s: float) -> Survey:
+    def survey(self, partitions: Collection[int], found: Mapping[Stream, Topic]) -> Survey:
         homes = found[Stream.REROUTED].partitions
         states = [(Stream.STATE, number) for number in partitions]
         events = [(stream, n) for stream in EVENT_STREAMS for n in partitions if n < found[stream].partitions]
@@ -149,7 +149,7 @@ class Admin:
         starts = self.offsets(states + events, OffsetSpec.EARLIEST)
         ids = {stream: topic.id for stream, topic in found.items()}
         ends = self.offsets(states, OffsetSpec.LATEST) | self.offsets(events, OffsetSpec.LATEST)  # In this order
-        return Survey(self.topics.name, ids, homes, tombstones_kept_s, group_offsets, starts, ends)
+        return Survey(self.topics.name, ids, homes, group_offsets, starts, ends)
 
     def offsets(self, places: Collection[Place], which: Any) -> dict[Place, int]:
         """Read uncommitted: an open transaction would hide committed records that lie beyond it."""

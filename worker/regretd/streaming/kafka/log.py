@@ -31,9 +31,7 @@ class KafkaLog:
         self._admin = Admin(connection, topics)
         self._found = self._admin.create_missing(limits)
         self._admin.grow_state(self._found)
-        configs = self._check_topics()
-        self._tombstones_kept_s = int(configs[Stream.STATE]["delete.retention.ms"]) / 1000
-        self.limits = _fitted(limits, topics, configs)
+        self.limits = _fitted(limits, topics, self._check_topics())
 
         followed = [topics.of(stream) for stream in (Stream.INPUT, Stream.STATE, Stream.REROUTED)]
         self._assignor = PairedAssignor(*followed)
@@ -83,7 +81,7 @@ class KafkaLog:
         return max(self._reader.end(place), self._ends.get(place, 0))
 
     def survey(self, partitions: Collection[int]) -> Survey:
-        return self._admin.survey(partitions, self._same_topics(), self._tombstones_kept_s)
+        return self._admin.survey(partitions, self._same_topics())
 
     def fence(self) -> None:
         if self._writer is None:

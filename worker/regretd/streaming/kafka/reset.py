@@ -36,9 +36,7 @@ class Reset:
             raise RegretdError(f"There is no topic {missing[0]}. Check --name; `regretd run` creates missing topics")
         self._wrong_policies = self._admin.wrong_policies(self._admin.configs())
         findings = list(self._wrong_policies)
-        survey = self._admin.survey(
-            range(min(found[Stream.INPUT].partitions, found[Stream.STATE].partitions)), found, 0
-        )
+        survey = self._admin.survey(range(min(found[Stream.INPUT].partitions, found[Stream.STATE].partitions)), found)
         for number, replica in replicas(self._connection, self._topics, progress):
             if (Stream.STATE, number) not in survey.starts:
                 continue
