@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from regretd.local.broker import DEFAULT_VERSION
 from tests.campaign import clients
 from tests.campaign.faults import Brokers, Missed, Seat
-from tests.support.audit import audit, read
+from tests.support.audit import audit, reading
 from tests.support.checker import Violation
 from tests.support.cluster import Cluster
 from tests.support.pipeline import Pipeline
@@ -61,7 +61,8 @@ class Campaign:
             self._say("checking")
             counts = audit(pipeline, witnesses)
             assert counts.total() == self._sent.value
-            assert next(read(pipeline, "state", 0))[0] > 0, "The state was never compacted"
+            with reading(pipeline) as read:
+                assert next(read("state", 0))[0] > 0, "The state was never compacted"
         return self.struck, counts
 
     def _start_clients(self, stack, pipeline):

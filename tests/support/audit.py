@@ -1,7 +1,6 @@
 """The checker on a real cluster, through confluent-kafka."""
 
-from contextlib import closing
-from functools import partial
+from contextlib import closing, contextmanager
 from itertools import islice
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
@@ -15,14 +14,17 @@ READER = {
     "enable.auto.commit": False,
     "isolation.level": "read_committed",
     "auto.offset.reset": "error",
-    "fetch.wait.max.ms": 50,
+    "fetch.wait.max.ms": 10,
     "fetch.queue.backoff.ms": 10,
 }
 
 
-def read(pipeline, suffix, number):
-    """A partition's committed records as (offset, key, value), up to its first open transaction."""
-    with closing(Consumer(pipeline.config | READER | {"enable.partition.eof": True})) as consumer:
+@contextmanager
+def reading(pipeline):
+    """A function that gives a partition's committed records as (offset, key, value), up to any open transaction."""
+
+    def read(suffix, number):
+        consumer.list_topics(pipeline.topic(suffix), 90)  # Or it waits a second before it looks for the leader.
         consumer.assign([TopicPartition(pipeline.topic(suffix), number, OFFSET_BEGINNING)])
         while (message := consumer.poll(90)) is not None:
             if not message.error():
@@ -31,10 +33,14 @@ def read(pipeline, suffix, number):
                 return
         raise TimeoutError(f"cannot read partition {number} of {suffix}")
 
+    with closing(Consumer(pipeline.config | READER | {"enable.partition.eof": True})) as consumer:
+        yield read
+
 
 def audit(pipeline, witnesses=None):
     """Run the checker on all that is committed."""
-    return check(partial(read, pipeline), *map(pipeline.partition_count, ("losses", "rerouted")), witnesses)
+    with reading(pipeline) as read:
+        return check(read, *map(pipeline.partition_count, ("losses", "rerouted")), witnesses)
 
 
 class Feed:
@@ -44,12 +50,12 @@ class Feed:
         if not pipeline.partition_count("losses"):
             pipeline.create_topic("losses", partitions)
         self.pipeline, self.traffic, self.sent = pipeline, Traffic(0, partitions=partitions, **traffic), 0
+        self._producer = pipeline.producer(reconnect_backoff_max_ms=500)
 
     def send(self, count=500):
-        producer = self.pipeline.producer()
         for partition, key, value in islice(self.traffic, count):
-            producer.produce(self.pipeline.topic("losses"), value, key, partition)
-        assert producer.flush(60) == 0
+            self._producer.produce(self.pipeline.topic("losses"), value, key, partition)
+        assert self._producer.flush(60) == 0
         self.sent += count
 
     def answered(self):
