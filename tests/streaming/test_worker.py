@@ -97,6 +97,18 @@ def test_waiting_events_that_no_fetch_brings_are_not_taken_for_idleness(kafka, c
     assert "The input is held up" in caplog.text
 
 
+def test_commits_that_keep_failing_are_no_progress(kafka, monkeypatch):
+    worker = started(kafka)
+    monkeypatch.setattr(kafka, "is_current", lambda *_: False)
+    kafka.append(INPUT, b"k", ROUND)
+    progressed_at_s, kafka.now_s = worker.progressed_at_s, kafka.now_s + 100
+    settle(worker)
+    kafka.rebalance()
+    settle(worker)
+    assert worker.totals.aborted > 2
+    assert worker.progressed_at_s == progressed_at_s
+
+
 def test_a_learner_deleted_during_a_long_absence_stays_deleted(kafka):
     absent_log, other_log = MemoryLog(kafka), MemoryLog(kafka)
     kafka.append(INPUT, b"k", ROUND)

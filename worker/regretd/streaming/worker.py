@@ -41,7 +41,7 @@ class Worker:
         self.stepped_at_s = self.progressed_at_s = clock()
         self._assigned: Assigned | None = None
         self._survey: Survey | None = None  # None until the partitions have begun to restore
-        self._polled_at_s = self._tended_at_s = self._warned_at_s = 0.0
+        self._polled_at_s = self._tended_at_s = self._surveyed_at_s = self._warned_at_s = 0.0
 
     @property
     def ready(self) -> bool:
@@ -109,7 +109,8 @@ class Worker:
             stream, number = fetched.place
             if stream is Stream.STATE:
                 self.partitions[number].replica.take(fetched)
-                self.progressed_at_s = self._clock()
+                if len(fetched.records):  # Reading past its own aborted work is no progress.
+                    self.progressed_at_s = self._clock()
             else:
                 self.partitions[number].receive(fetched)
         self._start_restored()
@@ -155,7 +156,7 @@ class Worker:
         self.lag = self._lag()
         if self.ready and not any(self.lag.values()):
             self.progressed_at_s = now_s
-        elif now_s - self.progressed_at_s > _STALLED_AFTER_S:
+        elif now_s - max(self.progressed_at_s, self._surveyed_at_s) > _STALLED_AFTER_S:
             self._warn(self._stall())
 
     def _stall(self) -> str:
@@ -179,7 +180,7 @@ class Worker:
     def _reassign(self, assigned: Assigned) -> None:
         logger.info("Assigned partitions %s", sorted(assigned.partitions))
         self._abandon()
-        self._assigned, self.progressed_at_s = assigned, self._clock()
+        self._assigned = assigned
         self.partitions = {
             number: self.partitions.get(number) or Partition(number, self._defaults, self._limits)
             for number in sorted(assigned.partitions)
@@ -193,7 +194,7 @@ class Worker:
                 self._log.stop_reading((stream, number))
 
     def _begin_restore(self) -> None:
-        self._survey = self._log.survey(list(self.partitions))
+        self._survey, self._surveyed_at_s = self._log.survey(list(self.partitions)), self._clock()
         for number, partition in self.partitions.items():
             partition.begin_restore(self._survey)
             if partition.records_to_restore:
