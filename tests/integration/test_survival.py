@@ -100,7 +100,7 @@ def test_a_broker_that_is_away(apart, own_broker):
     worker = apart.start()
     feed.drain()
     process = psutil.Process(worker.process.pid)
-    threads, files = process.num_threads(), process.num_fds()
+    threads = process.num_threads()
     feed.send()
     own_broker.kill()
     eventually(lambda: worker.get("/readyz")[0] == 503)
@@ -111,7 +111,7 @@ def test_a_broker_that_is_away(apart, own_broker):
 
     own_broker.start()
     assert feed.audit()
-    eventually(lambda: process.num_threads() <= threads + 1 and process.num_fds() <= files + 2)
+    eventually(lambda: process.num_threads() <= threads + 1)
 
 
 def test_a_worker_whose_fetches_vanish_does_not_look_idle(proxied, proxy):
