@@ -74,6 +74,21 @@ def test_input_lost_to_retention(used):
     assert rounds(used) == {"a": 2, "b": 1}
 
 
+def test_retention_that_overtakes_a_running_worker(used):
+    with stepped_worker(used) as worker:
+        step_until(worker, lambda: worker.ready)
+        for _ in range(3):  # A fetch that is under way may still get the first.
+            used.send([("a", ROUND)])
+        delete_input_before(used, 5)
+        with pytest.raises(Refusal, match="to 4 of the input topic were deleted before they were read"):
+            step_until(worker, lambda: False)
+
+
+@pytest.mark.parametrize("flag", ["session_timeout_ms", "transaction_timeout_ms"])
+def test_a_time_out_that_the_brokers_will_never_allow(used, flag):
+    assert f"set --{flag.replace('_', '-')} within" in str(failure(used, **{flag: 10**8}))
+
+
 def test_a_recreated_input_is_read_from_its_start_by_the_same_learners(used):
     delete_topic(used, "losses")
     used.create_topic("losses", 1)
@@ -100,6 +115,7 @@ def test_a_topic_deleted_under_a_running_worker(used, monkeypatch):
     with stepped_worker(used) as worker:
         step_until(worker, lambda: worker.ready)
         monkeypatch.setattr(admin, "_SPREAD_TO_BROKERS_S", 0)
+        monkeypatch.setattr("regretd.streaming.worker._TEND_EVERY_S", 0)
         delete_topic(used, "state")
         with pytest.raises(Refusal, match=f"{used.topic('state')} was deleted.*regretd reset"):
             step_until(worker, lambda: False)

@@ -107,7 +107,7 @@ def test_a_wrong_key_password(pipeline, ways_in):
 def test_an_expired_token(pipeline, ways_in, written):
     token = unsecured_token("alice", lifetime_s=-600)
     written("token", token)
-    message = str(failure(pipeline, **ways_in["OAUTHBEARER"]))
+    message = str(failure(pipeline, **ways_in["OAUTHBEARER"], **IMPATIENT))
     assert "invalid_token" in message
     assert token.split(".")[1] not in message
 

@@ -115,6 +115,11 @@ def test_a_flipped_bit_is_fetched_again_rather_than_skipped():
         decoded(plain(0, b"value").replace(b"value", b"valuE"))
 
 
+def test_so_are_batches_whose_offsets_overlap():
+    with pytest.raises(Interrupted, match="out of order"):
+        decoded(plain(0, b"a", b"b", b"c") + plain(1, b"d"))
+
+
 def format_1(offset):
     builder = LegacyRecordBatchBuilder(1, 0, 1000)
     builder.append(offset, 1, None, b"old")

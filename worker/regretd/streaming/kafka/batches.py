@@ -31,7 +31,7 @@ def decode(
     f.scan(data, batches)
     if not len(batches) or (end := int(batches[-1, f.NEXT_OFFSET])) <= offset:
         return
-    _check_crcs(fetch, batches)
+    _check_intact(fetch, batches)
     batches = batches[_committed(batches, aborted) & (batches[:, f.NEXT_OFFSET] > offset)]
     batches[:, f.START] += f.BATCH_HEADER
 
@@ -47,7 +47,9 @@ def decode(
         offset, batches = reached, batches[count:]
 
 
-def _check_crcs(fetch: bytes, batches: Integers) -> None:
+def _check_intact(fetch: bytes, batches: Integers) -> None:
+    if (batches[1:, f.BASE_OFFSET] < batches[:-1, f.NEXT_OFFSET]).any():  # No CRC covers the base offset.
+        raise Interrupted(f"The batches after offset {batches[0, f.BASE_OFFSET]} are out of order")
     view, current = memoryview(fetch), batches[batches[:, f.MAGIC] == 2]
     spans = zip((current[:, f.START] + _CRC_FROM).tolist(), current[:, f.END].tolist(), strict=True)
     if [crc32c(view[start:end]) for start, end in spans] != current[:, f.CRC].tolist():

@@ -50,6 +50,7 @@ _HOPELESS = {
     errors.FencedInstanceIdError: "another worker has this --instance-id; give each its own",
     errors.InconsistentGroupProtocolError: "another application uses this group; choose another --name",
     errors.InvalidSessionTimeoutError: "set --session-timeout-ms within what the brokers allow",
+    errors.InvalidTransactionTimeoutError: "set --transaction-timeout-ms within what the brokers allow",
     errors.MessageSizeTooLargeError: "raise the topic's max.message.bytes, or lower --max-record-bytes",
     errors.RecordListTooLargeError: "raise the topic's segment.bytes, or lower --max-record-bytes",
     errors.PolicyViolationError: "create the topics yourself, or lower --max-record-bytes",
