@@ -40,7 +40,7 @@ def add_partitions(feed, count):
     [added] = feed.pipeline.admin.create_partitions([NewPartitions(feed.pipeline.topic("losses"), count)]).values()
     added.result()
     eventually(lambda: feed.pipeline.partition_count("losses") == count)
-    feed.traffic.partitions = count
+    feed.traffic.partitions, feed.producer = count, feed.pipeline.producer()
 
 
 def test_lost_group_offsets_and_a_trimmed_rerouted_topic(pipeline):

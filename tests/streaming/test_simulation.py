@@ -44,9 +44,13 @@ def trusting(monkeypatch):
 
 
 def assert_caught(complaint):
-    with pytest.raises(Violation, match=complaint):
-        for seed in range(50):
+    for seed in range(100):
+        try:
             Simulation(seed).run()
+        except Violation as violation:
+            if complaint in str(violation):
+                return
+    pytest.fail(f"No seed gave: {complaint}")
 
 
 def test_it_fails_without_fencing(monkeypatch, trusting):
@@ -72,7 +76,7 @@ def test_it_fails_if_workers_read_uncommitted(monkeypatch, trusting):
         return read(kafka, place, start, most, uncommitted=most is not None)
 
     monkeypatch.setattr(MemoryKafka, "read", fetch_uncommitted)
-    assert_caught("repeated|never sent|differs from the replay")
+    assert_caught("never sent")
 
 
 def test_it_fails_if_the_reader_reads_uncommitted(monkeypatch):

@@ -50,12 +50,12 @@ class Feed:
         if not pipeline.partition_count("losses"):
             pipeline.create_topic("losses", partitions)
         self.pipeline, self.traffic, self.sent = pipeline, Traffic(0, partitions=partitions, **traffic), 0
-        self._producer = pipeline.producer(reconnect_backoff_max_ms=500)
+        self.producer = pipeline.producer(reconnect_backoff_max_ms=500)
 
     def send(self, count=500):
         for partition, key, value in islice(self.traffic, count):
-            self._producer.produce(self.pipeline.topic("losses"), value, key, partition)
-        assert self._producer.flush(60) == 0
+            self.producer.produce(self.pipeline.topic("losses"), value, key, partition)
+        assert self.producer.flush(60) == 0
         self.sent += count
 
     def answered(self):
