@@ -7,8 +7,7 @@ import numpy as np
 import psutil
 import pytest
 
-from tests.support.inline import command, work
-from tests.support.pipeline import Pipeline
+from tests.support.inline import QuickPipeline, command, work
 
 ROUND = {"losses": [0, 1]}
 MIB = 2**20
@@ -40,7 +39,7 @@ class Capped:
 
 @pytest.fixture(scope="module")
 def capped(broker, tmp_path_factory):
-    with Pipeline(broker.address, tmp_path_factory.mktemp("limits")) as pipeline:
+    with QuickPipeline(broker.address, tmp_path_factory.mktemp("limits")) as pipeline:
         yield Capped(pipeline)
 
 

@@ -3,6 +3,7 @@
 import json
 import threading
 from contextlib import closing
+from functools import partial
 
 import pytest
 from confluent_kafka import TopicPartition
@@ -10,13 +11,19 @@ from confluent_kafka.admin import ConfigResource, NewPartitions
 
 from regretd.contract import state
 from regretd.errors import Refusal, RegretdError
-from regretd.streaming.kafka import admin
+from regretd.streaming.kafka import admin, internals
 from regretd.streaming.kafka.reset import Reset
 from regretd.streaming.settings import Connection, Topics
-from tests.support.inline import command, failure, step_until, stepped_worker, work
-from tests.support.pipeline import Pipeline, eventually
+from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
+from tests.support.pipeline import eventually
 
 ROUND = {"losses": [0, 1]}
+
+
+@pytest.fixture
+def pipeline(broker, tmp_path):
+    with QuickPipeline(broker.address, tmp_path) as fresh:
+        yield fresh
 
 
 @pytest.fixture
@@ -75,7 +82,7 @@ def test_input_lost_to_retention(used):
 
 
 def test_retention_that_overtakes_a_running_worker(used):
-    with stepped_worker(used) as worker:
+    with stepped_worker(used, client_property=("max_partition_fetch_bytes=1",)) as worker:
         step_until(worker, lambda: worker.ready)
         for _ in range(3):  # A fetch that is under way may still get the first.
             used.send([("a", ROUND)])
@@ -101,9 +108,12 @@ def test_a_recreated_input_is_read_from_its_start_by_the_same_learners(used):
 def test_an_input_recreated_under_a_running_worker_loses_and_repeats_nothing(used):
     with stepped_worker(used, client_property=("metadata_max_age_ms=100",)) as worker:
         step_until(worker, lambda: worker.ready)
+        heard_id = partial(internals.topic_id, worker._log._reader.consumer, used.topic("losses"))
+        old_id = heard_id()
         delete_topic(used, "losses")
         used.create_topic("losses", 1)
         used.send([("a", ROUND)] * 5)  # Past the worker's offset, so its next fetch succeeds.
+        eventually(lambda: heard_id() != old_id)
         with pytest.raises(Refusal, match=r"deleted and created again.*regretd reset"):
             step_until(worker, lambda: False)
     command(used, "reset", "--yes")
@@ -137,7 +147,7 @@ def test_a_learner_that_vanished(used):
 
 def test_a_second_group_on_one_state_topic(used, tmp_path):
     shared = {f"{role}_topic": used.topic(suffix) for role, suffix in [("input", "losses"), ("state", "state")]}
-    with Pipeline(used.brokers, tmp_path) as second:
+    with QuickPipeline(used.brokers, tmp_path) as second:
         resolve(second, f"belongs to the group '{used.name}'", f"hand it to the group {second.name}", **shared)
         used.send([("a", ROUND)])
         assert work(second, 1, **shared).events.total() == 1
@@ -149,7 +159,7 @@ def test_a_second_group_can_do_nothing_to_a_first_that_is_busy(used, tmp_path):
     first, done, sent = used.start(), threading.Event(), []
 
     def feed():
-        producer = used.producer(linger_ms=0)
+        producer = used.producer(linger_ms=0, enable_idempotence=True, max_in_flight=5)
         while not done.wait(0.002):
             sent.append(producer.produce(used.topic("losses"), json.dumps(ROUND), "a"))
         producer.flush()
@@ -157,7 +167,7 @@ def test_a_second_group_can_do_nothing_to_a_first_that_is_busy(used, tmp_path):
     feeder = threading.Thread(target=feed)
     feeder.start()
     try:
-        with Pipeline(used.brokers, tmp_path) as second:
+        with QuickPipeline(used.brokers, tmp_path) as second:
             refusal = failure(second, state_topic=used.topic("state"), partitions=1)
             assert f"belongs to the group '{used.name}'" in str(refusal)
             for flags in (["--yes"], ["--yes", "--start-over"]):

@@ -9,8 +9,8 @@ from confluent_kafka.admin import AclBinding, AclBindingFilter
 from cryptography.hazmat.primitives import serialization
 
 from regretd.errors import BadSettings, Interrupted, RegretdError
-from tests.support.inline import command, failure, step_until, stepped_worker, work
-from tests.support.pipeline import Pipeline, eventually
+from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
+from tests.support.pipeline import eventually
 from tests.support.secured import PASSWORDS, SecuredBroker, unsecured_token
 
 ROUND = {"losses": [0, 1]}
@@ -26,7 +26,7 @@ def secured(tmp_path_factory):
 
 @pytest.fixture
 def pipeline(secured, tmp_path):
-    with Pipeline(secured.address, tmp_path) as fresh:
+    with QuickPipeline(secured.address, tmp_path) as fresh:
         yield fresh
 
 

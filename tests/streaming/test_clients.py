@@ -22,11 +22,11 @@ def nobody():
 def test_a_failed_connection_names_its_cause_and_leaves_nothing_behind(client, nobody, caplog):
     caplog.set_level("CRITICAL", "kafka.net.connection")  # pytest would keep these errors, and their sockets.
     threads, files = set(threading.enumerate()), psutil.Process().num_fds()
-    for _ in range(3):
+    for _ in range(4):
         with pytest.raises(Interrupted, match=f"Cannot connect to Kafka at {nobody}: .*ECONNREFUSED"):
             connect(client, Connection(brokers=nobody, client_property=["bootstrap_timeout_ms=300"]))
     assert set(threading.enumerate()) <= threads
-    assert psutil.Process().num_fds() <= files + 1
+    assert psutil.Process().num_fds() <= files + 4  # The last error still holds the sockets of its own tries.
 
 
 @pytest.mark.parametrize(
