@@ -1,7 +1,9 @@
 """Each of kafka-python's defects that the adapter guards against, provoked on a real broker."""
 
+import gc
 import threading
 import time
+import weakref
 from unittest.mock import patch
 
 import pytest
@@ -116,6 +118,24 @@ def test_heartbeats_that_an_error_ended_start_again(open_log, proxy):
     beats = proxy.requests["faint", Api.HEARTBEAT]
     assignments(log)
     eventually(lambda: proxy.requests["faint", Api.HEARTBEAT] > beats)
+
+
+def test_an_empty_poll_keeps_nothing_of_its_callers_alive(open_log):
+    log = open_log()
+    assignments(log)
+    log.read_from(INPUT, 0)
+
+    def poll_holding(batch):
+        for _ in range(20):
+            log.poll(0.01, ())
+        return weakref.ref(batch)
+
+    gc.disable()
+    try:
+        left = poll_holding(set())
+        assert left() is None
+    finally:
+        gc.enable()
 
 
 def test_an_empty_assignment_is_no_fault(proxied, open_log):

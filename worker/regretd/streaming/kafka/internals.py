@@ -46,6 +46,19 @@ def fetch_whole_batches(consumer: KafkaConsumer, decode: Decode) -> None:
     consumer._fetcher.PartitionRecords = lambda *arguments, **options: _WholeFetch(decode, *arguments, **options)
 
 
+def time_out_without_garbage(consumer: KafkaConsumer) -> None:
+    """Each wait that ends empty leaves its error in a cycle, which holds the callers' frames and so their batches."""
+    run = consumer._manager._net.run
+
+    def run_and_let_go(*arguments: Any) -> Any:
+        try:
+            return run(*arguments)
+        except KafkaTimeoutError as error:
+            raise KafkaTimeoutError(*error.with_traceback(None).args) from None
+
+    consumer._manager._net.run = run_and_let_go
+
+
 def topic_id(consumer: KafkaConsumer, topic: str) -> str:
     """As the consumer last heard it."""
     return str(consumer._manager.cluster.topic_id(topic))

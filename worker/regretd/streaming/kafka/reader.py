@@ -22,6 +22,7 @@ class Reader:
         self._most_batch_bytes = most_batch_bytes
         self.consumer = connect(KafkaConsumer, connection, retry_backoff_ms=20, **group)
         internals.fetch_whole_batches(self.consumer, self._decode)
+        internals.time_out_without_garbage(self.consumer)
 
     def close(self) -> None:
         self.consumer.close(autocommit=False, timeout_ms=_CLOSE_WITHIN_MS)
