@@ -16,7 +16,6 @@ def reasons(engine, *events):
     return [each.reason for results in engine.process([b"k"] * len(values), values) for _, each in results.rejections]
 
 
-@pytest.mark.xfail(strict=True, reason="The profile's list of chosen settings is not checked.")
 def test_a_restore_whose_chosen_settings_are_not_names():
     engine = Engine(LearnerSettings(), Limits())
     reasons(engine, {"losses": [0, 1]})
@@ -32,7 +31,6 @@ MANY_FAULTS = {
 }
 
 
-@pytest.mark.xfail(strict=True, reason="Every one of pydantic's complaints is turned into Python objects.")
 @pytest.mark.parametrize("event", MANY_FAULTS.values(), ids=MANY_FAULTS)
 def test_an_event_with_a_fault_in_each_value_takes_little_memory(event):
     engine = Engine(LearnerSettings(), Limits())
@@ -44,7 +42,6 @@ def test_an_event_with_a_fault_in_each_value_takes_little_memory(event):
         tracemalloc.stop()
 
 
-@pytest.mark.xfail(strict=True, reason="Values are counted by their commas, and nested lists have none.")
 def test_nested_lists_count_as_values():
     nested = json.loads("[" * 100 + "]" * 100)
     engine = Engine(LearnerSettings(), Limits(max_experts=10, max_dimension=2))

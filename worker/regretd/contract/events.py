@@ -30,7 +30,7 @@ Count = Annotated[int, Field(ge=1)]
 Vector = Annotated[list[N], _first_fault]
 Matrix = Annotated[list[Vector[N]], _first_fault]
 PerExpert = Annotated[
-    Annotated[list[N | None], _first_fault, _list] | Annotated[dict[str, N | None], _object], _first_fit
+    Annotated[list[N | None], _first_fault, _list] | Annotated[dict[str, N | None], _first_fault, _object], _first_fit
 ]
 Subset = Annotated[
     Annotated[list[str], _first_fault, _list] | Annotated[list[Position], _first_fault, _other], _first_fit
@@ -87,7 +87,7 @@ class Restore(TypedDict, total=False):
     """An exported learner: its stored records in base64. Without `learner`, more of its remembered decisions."""
 
     learner: str
-    pending: dict[str, str]
+    pending: Annotated[dict[str, str], _first_fault]
 
 
 @with_config(ConfigDict(strict=True, title="Event"))
@@ -101,7 +101,7 @@ class Event(TypedDict, Generic[N], total=False):
     forecasts: PerExpert[N] | None
     outcome: N | None
     ask: Annotated[Annotated[bool, _other] | Annotated[Subset, _list] | Annotated[Shape, _object], _first_fit] | None
-    retire: list[str] | None
+    retire: Annotated[list[str], _first_fault] | None
     configure: Configure | None
     restore: Restore | None
     delete: bool | None

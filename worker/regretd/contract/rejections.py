@@ -4,9 +4,8 @@ import math
 import reprlib
 from typing import Literal
 
-import orjson
 from pydantic import BaseModel, Field, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic_core import ErrorDetails, to_json
 
 from regretd.contract.events import TAG_MARK
 from regretd.errors import BadEvent
@@ -32,6 +31,8 @@ _BOUNDS = {
     "less_than_equal": "at most {le:g}",
 }
 
+_MOST_FAULTS = 5000
+
 _brief = reprlib.Repr()
 _brief.maxstring = 60
 shown = _brief.repr  # Users' values as messages quote them: short, and with control characters escaped.
@@ -52,7 +53,7 @@ class Rejection(BaseModel):
     def encode(self, max_bytes: int) -> bytes:
         """As JSON of at most `max_bytes`, cutting the event if need be."""
         fields = self.model_dump()
-        while (excess := len(text := orjson.dumps(fields)) - max_bytes) > 0:
+        while (excess := len(text := to_json(fields)) - max_bytes) > 0:
             if fields["event"]:
                 kept = len(fields["event"]) * max_bytes // len(text)
                 fields.update(
@@ -67,6 +68,8 @@ class Rejection(BaseModel):
 
 def explain(error: ValidationError) -> BadEvent:
     """Each member of a union complains. The one that got deepest into the value is the one the sender meant."""
+    if error.error_count() > _MOST_FAULTS:  # Listing them could take a gigabyte.
+        return BadEvent("malformed", f"the event has {error.error_count()} faults; leave out unknown nested fields")
     fault = max(error.errors(include_url=False), key=lambda fault: (len(_path(fault)), "_type" not in fault["type"]))
     field = "".join(f"[{part}]" if isinstance(part, int) else f".{shown(part)[1:-1]}" for part in _path(fault))[1:]
     kind, value = fault["type"], fault["input"]

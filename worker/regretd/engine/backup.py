@@ -63,7 +63,8 @@ def read_learner(text: str) -> tuple[Floats, Profile, bytes]:
 def _check_profile(profile: Profile) -> None:
     _require(profile.kind in range(len(KINDS)) and type(profile.size) is int and profile.size > 0, "it has no experts")
     _require(profile.parts == 1 or (profile.parts, profile.kind) == (2, at.MATRIX), "its kind does not fit its numbers")
-    _require(all(type(name) is str for name in profile.names), "its names are not text")
+    _require(all(type(name) is str for name in (*profile.names, *profile.chosen)), "its names are not text")
+    _require({"epsilon", "rule"} >= {*profile.chosen}, "it has settings that do not exist")
     _require(len(profile.positions) == len(profile.names), "it has a name twice")
     _require(not (profile.names and profile.kind == at.MATRIX), "it is a matrix learner with names")
 

@@ -23,6 +23,9 @@ from regretd.errors import BadEvent, BadSettings, Refusal
 from regretd.jit import Integers
 from regretd.learning import layout as at
 
+_SURELY_SMALL_BYTES = 100_000
+_CONTAINER_WEIGHT = 8  # Parsing a list or an object takes the memory of this many numbers.
+
 Texts = Sequence[bytes | None]
 
 
@@ -82,7 +85,7 @@ class Engine:
         if not (bench and bench.reusable):
             bench = Workbench(self.store, self.defaults, self.limits)
         tape, values, parse = bench.tape, batch.values[start:end], self._parse
-        if not all(values) or max(map(len, values)) > min(self.limits.max_record_bytes, self._most_numbers()):  # type: ignore[arg-type]
+        if not all(values) or max(map(len, values)) > min(self.limits.max_record_bytes, _SURELY_SMALL_BYTES):  # type: ignore[arg-type]
             parse = partial(self._parse_with_care, bench)
         labels, faults = apply_all(bench, batch.keys[start:end], values, parse, batch.default_key)
         rejections = [(start + index, self._rejection(batch, start + index, fault)) for index, fault in faults]
@@ -116,14 +119,15 @@ class Engine:
             raise BadEvent("malformed", 'the record has no value; to delete a learner, send {"delete": true}')
         if len(value) > self.limits.max_record_bytes:
             raise bench.too_large(f"the event has {len(value)} bytes", "max_record_bytes")
-        if (numbers := value.count(b",")) > self._most_numbers():
-            raise bench.too_large(f"the event has {numbers} values", "max_experts")
+        numbers, containers = value.count(b","), value.count(b"[") + value.count(b"{")
+        if numbers + _CONTAINER_WEIGHT * containers > self._most_numbers():
+            raise bench.too_large(f"the event has about {numbers + containers} values", "max_experts")
         return self._parse(value)
 
     def _rejection(self, batch: _Batch, index: int, fault: BadEvent) -> Rejection:
         key, value = batch.keys[index], batch.values[index]
         fields = {}
-        if value and len(value) <= self._most_numbers():
+        if value and len(value) <= 10 * _SURELY_SMALL_BYTES:
             with contextlib.suppress(ValueError, AttributeError):
                 fields = {name: text for name, text in orjson.loads(value).items() if isinstance(text, str)}
         name = _text(key) or fields.get("key") or _text(batch.default_key)
