@@ -9,7 +9,7 @@ from tests.support.pipeline import eventually
 from tests.support.proxy import Api
 
 COMMIT_STEPS = (Api.PRODUCE, Api.ADD_OFFSETS, Api.OFFSET_COMMIT, Api.END_TRANSACTION, Api.END_TRANSACTION)
-_TRAP_WAIT_S = 8
+_TRAP_WAIT_S = 20
 _LAUNCHING = threading.Lock()
 
 

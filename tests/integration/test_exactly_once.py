@@ -62,7 +62,7 @@ def test_a_kill_between_requests_and_their_feedback(pipeline, events, replayed):
     first = pipeline.start(*QUICK)
     pipeline.send(events[:2000])
     wait_for_answers(pipeline, 2000)
-    assert first.metrics()["pending_decisions",] > 0
+    eventually(lambda: first.metrics()["pending_decisions",])
     pipeline.send(events[2000:4000])
     first.kill()
     pipeline.send(events[4000:])

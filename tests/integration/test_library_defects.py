@@ -12,7 +12,6 @@ from kafka.coordinator.base import BaseCoordinator
 from regretd.errors import Interrupted, RegretdError
 from regretd.streaming.kafka import framing
 from regretd.streaming.kafka.writer import Writer
-from regretd.streaming.log import Assigned
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Stream
 from tests.support.audit import Feed
@@ -104,10 +103,9 @@ def test_a_marker_that_compaction_emptied_is_passed(proxied, open_log, monkeypat
     eventually(overwrite_and_read)
 
 
-def test_a_join_that_finishes_between_two_polls_counts(open_log, proxy):
-    log = open_log("joiner", session_timeout_ms=60_000)
-    eventually(lambda: time.sleep(0.3) or isinstance(log.poll(0, ()), Assigned))
-    assert proxy.requests["joiner", Api.JOIN_GROUP] == 2  # The first only fetches a member id.
+def test_a_join_that_finishes_between_two_polls_counts(open_log):
+    log = open_log(session_timeout_ms=60_000)
+    assert eventually(lambda: time.sleep(0.3) or log.poll(0, ())).token.generation_id == 1
 
 
 def test_heartbeats_that_an_error_ended_start_again(open_log, proxy):

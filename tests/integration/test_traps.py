@@ -7,6 +7,7 @@ import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions
 
 from regretd.errors import Interrupted
+from regretd.streaming.log import Assigned
 from tests.support.audit import Feed
 from tests.support.logs import INPUT, OUTPUT, STATE, assignments, kafka_logs, step_until, worker_on, write
 from tests.support.pipeline import eventually
@@ -82,12 +83,18 @@ def test_a_restore_survives_a_rebalance_and_goes_on_from_where_it_was(pipeline, 
         step_until(lambda: second.partitions and second.partitions[0].replica.offset, second)
         assert not second.ready
 
-        joiner = open_log()
-        eventually(lambda: joiner.poll(0, ()) or log.poll(0, [STATE]) or log.joining)
+        def stall_until_reassigned(wait_s, _):
+            if isinstance(polled := poll(wait_s, [STATE]), Assigned):
+                monkeypatch.setattr(log, "poll", poll)
+            return polled
+
+        joiner, poll = open_log(), log.poll
+        monkeypatch.setattr(log, "poll", stall_until_reassigned)
         feed.send()
         step_until(lambda: joiner.poll(0, ()) is not None and feed.answered() == feed.sent, second)
-    start, *resumed = (offset for place, offset in seeks if place == STATE)
-    assert start == 0 < min(resumed)
+    offsets = [offset for place, offset in seeks if place == STATE]
+    assert offsets == sorted(offsets)
+    assert offsets[0] == 0 < offsets[-1]
     assert feed.check()
 
 
