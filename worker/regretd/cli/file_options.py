@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import gc
 import io
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from typing import Any, get_args
 
 import click
 
+from regretd.cli.tuning import tune_memory
 from regretd.errors import BadSettings
 from regretd.files.options import FORMATS, DecimalMark, FileOptions, Format, Meaning
 from regretd.files.source import Source
@@ -105,7 +105,7 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
             )
         if options.describes_a_table:
             require_a_table(paths, options, "A table's flags were given")
-        gc.set_threshold(50_000)  # A block of rows is many lists and no cycles.
+        tune_memory()
         command(paths=paths, options=options, **arguments)
 
     for parameter in reversed(PARAMETERS):

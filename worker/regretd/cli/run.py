@@ -9,6 +9,7 @@ from contextlib import closing
 import click
 
 from regretd.cli.options import settings_options
+from regretd.cli.tuning import tune_memory
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.monitoring import logs
 from regretd.monitoring.settings import Monitoring
@@ -43,6 +44,7 @@ def run(
     for request in (signal.SIGINT, signal.SIGTERM):
         signal.signal(request, lambda *_: stop.set())
     logs.start(monitoring.log_format)
+    tune_memory()
 
     from regretd.engine.engine import check_defaults
     from regretd.monitoring.server import MetricsServer
@@ -56,7 +58,6 @@ def run(
         logger.info("Reading %s from %s; metrics at %s", topics.of(Stream.INPUT), connection.brokers, server.url)
         warm_up()
         gc.freeze()
-        gc.set_threshold(50_000)  # A batch makes many objects and no cycles.
         server.collector.worker = worker = Worker(log, settings, defaults, log.limits)
         worker.run(stop)
     logger.info("Stopped, after %d events", worker.totals.events.total() + worker.totals.rejections.total())
