@@ -113,7 +113,7 @@ def test_a_bad_key(key, reason):
 
 
 def test_a_rejection_carries_the_event_so_that_it_can_be_mended():
-    event = b'{"key": "eu", "id": "r7", "losses": ["x"]}'
+    event = b'{"key": "eu", "id": "r7", "losses": [NaN]}'
     [rejection] = Player().outcomes([event], None)
     assert [rejection[field] for field in ("key", "id", "event", "truncated")] == ["eu", "r7", event.decode(), False]
 

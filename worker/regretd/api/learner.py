@@ -1,6 +1,6 @@
 """One learner in this process, on the daemon's own checks and kernels."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
@@ -14,6 +14,7 @@ from regretd.contract.rejections import explain
 from regretd.contract.settings import LearnerSettings, Limits, Rule
 from regretd.engine import backup, dispatch
 from regretd.engine.engine import Engine
+from regretd.engine.parsing import Parser
 from regretd.engine.profile import resolve
 from regretd.engine.store import Store
 from regretd.engine.workbench import Workbench
@@ -24,6 +25,7 @@ PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
 
 _LIMITS = Limits()
+_CHECKED_ALREADY = Parser(dict, dict)
 
 
 class Settings(TypedDict, total=False):
@@ -56,7 +58,8 @@ class Learner:
         if not key:
             raise BadSettings("the key is empty; give the learner a name")
         self._key = key.encode()
-        self._parse: Callable[[Parsed], Parsed] = event_adapter(_LIMITS.max_magnitude).validator.validate_python
+        validate = event_adapter(_LIMITS.max_magnitude).validator.validate_python
+        self._parser = Parser(validate, validate)
         self._open(Store())
 
     def losses(self, losses: PerExpert, *, id: str | None = None, served: PerExpert | None = None) -> Decision:
@@ -148,7 +151,7 @@ class Learner:
 
     def _validate(self, event: Parsed) -> Parsed:
         try:
-            return self._parse(event)
+            return self._parser.careful(event)
         except ValidationError as error:
             raise explain(error) from None
 
@@ -158,14 +161,14 @@ class Learner:
         if not np.abs(entries).max() <= _LIMITS.max_magnitude:
             self._validate({field: {name: part.tolist() for name, part in parts.items()}})
         envelope = {} if id is None else self._validate({"id": id})
-        return self._apply({field: parts if entries.dtype == complex else entries, **envelope}, dict)
+        return self._apply({field: parts if entries.dtype == complex else entries, **envelope}, _CHECKED_ALREADY)
 
-    def _apply(self, event: Parsed, parse: Callable[[Parsed], Parsed] | None = None) -> Decision:
+    def _apply(self, event: Parsed, parser: Parser | None = None) -> Decision:
         if not self._bench.reusable:
             self._save()
         if self._learner.profile is None:
             event["settings"] = self._settings
-        for _, fault in dispatch.apply_all(self._bench, (self._key,), (event,), parse or self._parse)[1]:
+        for _, fault in dispatch.apply_all(self._bench, (self._key,), (event,), parser or self._parser)[1]:
             raise fault
         return Decision(*self._bench.tape.answer())
 

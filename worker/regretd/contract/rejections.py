@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails, to_json
 
 from regretd.contract.events import TAG_MARK
+from regretd.contract.settings import Limits
 from regretd.errors import BadEvent
 
 Reason = Literal[
@@ -64,6 +65,11 @@ class Rejection(BaseModel):
             else:
                 fields.update(message=fields["message"][: len(fields["message"]) // 2])
         return text
+
+
+def too_large(limits: Limits, fact: str, limit: str, remedy: str = "send less") -> BadEvent:
+    flag = "--" + limit.replace("_", "-")
+    return BadEvent("too_large", f"{fact}, and the limit is {getattr(limits, limit)}; {remedy}, or raise {flag}")
 
 
 def explain(error: ValidationError) -> BadEvent:

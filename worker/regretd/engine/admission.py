@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from regretd.contract.events import Parsed
-from regretd.contract.rejections import shown
+from regretd.contract.rejections import shown, too_large
 from regretd.contract.settings import LearnerSettings
 from regretd.engine.profile import KINDS, Experts, Profile, profile_of
 from regretd.engine.workbench import Learner, Workbench
@@ -69,9 +69,9 @@ def check_size(bench: Workbench, kind: int, size: int, new_names: Collection[str
     if size == 0:
         raise BadEvent("wrong_shape", "the event has no expert; give at least one")
     if kind == at.MATRIX and size > bench.limits.max_dimension:
-        raise bench.too_large(f"the dimension is {size}", "max_dimension")
+        raise too_large(bench.limits, f"the dimension is {size}", "max_dimension")
     if kind != at.MATRIX and size > bench.limits.max_experts:
-        raise bench.too_large(f"the learner would have {size} experts", "max_experts")
+        raise too_large(bench.limits, f"the learner would have {size} experts", "max_experts")
     for name in new_names:
         bench.check_name("the name", name)
 

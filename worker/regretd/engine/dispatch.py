@@ -9,11 +9,12 @@ from pydantic import ValidationError
 from regretd.contract.events import ACTIONS, Parsed
 from regretd.contract.rejections import explain, shown
 from regretd.engine.actions import forecasts, losses, matrices, requests, routing, upkeep
+from regretd.engine.parsing import Parser
 from regretd.engine.profile import INCOMPLETE
 from regretd.engine.workbench import Learner, Workbench
 from regretd.errors import BadEvent
 
-WORK_PER_SLICE = 16 * 2**20  # Roughly bytes of decisions and rows: some 40 milliseconds
+WORK_PER_SLICE = 8 * 2**20  # Roughly bytes of decisions and rows: some 25 milliseconds
 MAX_SOURCES = 1000  # Of one learner. The one that has been silent longest is forgotten.
 
 HANDLERS: dict[str, Callable[[Workbench, Learner, Parsed], None]] = {
@@ -35,7 +36,7 @@ def apply_all(
     bench: Workbench,
     keys: Iterable[bytes | None],
     values: Iterable[Any],
-    parse: Callable[[Any], Parsed],
+    parser: Parser,
     default_key: bytes | None = None,
 ) -> tuple[list[bytes], list[tuple[int, BadEvent]]]:
     """Queue the events' steps, until they come to a slice's worth of work.
@@ -44,11 +45,12 @@ def apply_all(
     This loop is the worker's hottest code.
     """
     learners, tape, steps, routine_work = bench.learners, bench.tape, bench.tape.steps, 0
+    quick, careful, quick_length = parser
     labels: list[bytes] = []
     faults: list[tuple[int, BadEvent]] = []
     for key, value in zip(keys, values):  # noqa: B905
         try:
-            event = parse(value)
+            event = quick(value) if value and len(value) <= quick_length else careful(value)
             if not key or "key" in event:
                 key = _key(key, event.pop("key", None), default_key)
             learner = learners.get(key) or bench.open(key)

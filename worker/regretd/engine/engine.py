@@ -1,30 +1,23 @@
 """The engine: events in; decisions and rejections out; changes left in the store, uncommitted."""
 
-import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
 import numpy as np
-import orjson
 
-from regretd.contract.events import Parsed, event_adapter
-from regretd.contract.rejections import Rejection
+from regretd.contract.rejections import Rejection, too_large
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine import writing
 from regretd.engine.column import Column
 from regretd.engine.dispatch import apply_all
+from regretd.engine.parsing import json_parser, rejection_of
 from regretd.engine.profile import resolve
 from regretd.engine.store import Store
 from regretd.engine.workbench import Spoiled, Workbench
 from regretd.errors import BadEvent, BadSettings, Refusal
 from regretd.jit import Integers
 from regretd.learning import layout as at
-
-_SURELY_SMALL_BYTES = 100_000
-_CONTAINER_WEIGHT = 8  # Parsing a list or an object takes the memory of this many numbers.
 
 Texts = Sequence[bytes | None]
 
@@ -54,7 +47,7 @@ class Engine:
         check_defaults(defaults)
         self.defaults, self.limits, self.store = defaults, limits, store or Store()
         self._bench: Workbench | None = None
-        self._parse: Callable[[Any], Parsed] = event_adapter(limits.max_magnitude).validator.validate_json
+        self._parser = json_parser(limits)
 
     def process(
         self, keys: Texts, values: Texts, origins: Integers | None = None, default_key: bytes | None = None
@@ -67,7 +60,7 @@ class Engine:
         while start < len(values):
             try:
                 results = self._attempt(batch, start, min(start + width, len(values)))
-                width = 2 * (results.end - start)
+                width = (results.end - start) * 5 // 4 + 1
             except Refusal:
                 raise
             except Exception as error:
@@ -84,10 +77,8 @@ class Engine:
         bench, self._bench = self._bench, None  # If this fails, it is not seen again.
         if not (bench and bench.reusable):
             bench = Workbench(self.store, self.defaults, self.limits)
-        tape, values, parse = bench.tape, batch.values[start:end], self._parse
-        if not all(values) or max(map(len, values)) > min(self.limits.max_record_bytes, _SURELY_SMALL_BYTES):  # type: ignore[arg-type]
-            parse = partial(self._parse_with_care, bench)
-        labels, faults = apply_all(bench, batch.keys[start:end], values, parse, batch.default_key)
+        tape, keys, values = bench.tape, batch.keys[start:end], batch.values[start:end]
+        labels, faults = apply_all(bench, keys, values, self._parser, batch.default_key)
         rejections = [(start + index, self._rejection(batch, start + index, fault)) for index, fault in faults]
 
         end = start + len(labels) + len(rejections)
@@ -97,7 +88,7 @@ class Engine:
         origins = None if batch.origins is None else batch.origins[accepted]
         decisions, forms = writing.write(list(tape.forms), tape.answers(), labels, origins, tape.work)
         if labels and (longest := decisions.lengths.max()) > self.limits.max_record_bytes:
-            fault = bench.too_large(f"the decision would take {longest} bytes", "max_record_bytes", "set top")
+            fault = too_large(self.limits, f"the decision would take {longest} bytes", "max_record_bytes", "set top")
             raise Spoiled(fault)
 
         actions: Counter[str] = Counter()
@@ -109,40 +100,11 @@ class Engine:
         self._bench = bench if bench.reusable else None
         return results
 
-    def _most_numbers(self) -> int:
-        """In a valid event: a complex matrix and the rho that was served, or three for each expert."""
-        return max(4 * self.limits.max_dimension**2, 3 * self.limits.max_experts) + 100_000
-
-    def _parse_with_care(self, bench: Workbench, value: bytes | None) -> Parsed:
-        """Refuse what is too large before parsing it, which can take thirty times its bytes."""
-        if value is None:
-            raise BadEvent("malformed", 'the record has no value; to delete a learner, send {"delete": true}')
-        if len(value) > self.limits.max_record_bytes:
-            raise bench.too_large(f"the event has {len(value)} bytes", "max_record_bytes")
-        numbers, containers = value.count(b","), value.count(b"[") + value.count(b"{")
-        if numbers + _CONTAINER_WEIGHT * containers > self._most_numbers():
-            raise bench.too_large(f"the event has about {numbers + containers} values", "max_experts")
-        return self._parse(value)
-
     def _rejection(self, batch: _Batch, index: int, fault: BadEvent) -> Rejection:
-        key, value = batch.keys[index], batch.values[index]
-        fields = {}
-        if value and len(value) <= 10 * _SURELY_SMALL_BYTES:
-            with contextlib.suppress(ValueError, AttributeError):
-                fields = {name: text for name, text in orjson.loads(value).items() if isinstance(text, str)}
-        name = _text(key) or fields.get("key") or _text(batch.default_key)
-        partition, offset = (None, None) if batch.origins is None else batch.origins[index].tolist()
-        most = self.limits.max_name_bytes
-        return Rejection(
-            reason=fault.reason,
-            message=str(fault),
-            key=name and name[:most],
-            id=fields["id"][:most] if "id" in fields else None,
-            partition=partition,
-            offset=offset,
-            event=_text(value and value[: self.limits.max_record_bytes]),
-            truncated=len(value or b"") > self.limits.max_record_bytes,
-        )
+        rejection = rejection_of(fault, batch.keys[index], batch.values[index], batch.default_key, self.limits)
+        if batch.origins is not None:
+            rejection.partition, rejection.offset = batch.origins[index].tolist()
+        return rejection
 
 
 def check_defaults(defaults: LearnerSettings) -> None:
@@ -150,10 +112,6 @@ def check_defaults(defaults: LearnerSettings) -> None:
         resolve(at.EXPERTS, defaults, ())
     except BadEvent as fault:
         raise BadSettings(str(fault).removeprefix("settings.")) from None
-
-
-def _text(octets: bytes | None) -> str | None:
-    return None if octets is None else octets.decode(errors="replace")
 
 
 def _as_fault(error: Exception) -> BadEvent:

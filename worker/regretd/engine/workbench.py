@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from regretd.contract import state
-from regretd.contract.rejections import shown
+from regretd.contract.rejections import shown, too_large
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine.forms import Form, Move, form_of
 from regretd.engine.memos import Memos, Usage
@@ -77,7 +77,7 @@ class Workbench:
             self.learners[key] = learner
             return learner
         if len(key) > self.limits.max_name_bytes:
-            raise self.too_large(f"the key has {len(key)} bytes", "max_name_bytes")
+            raise too_large(self.limits, f"the key has {len(key)} bytes", "max_name_bytes")
         try:
             label, record = orjson.dumps(key.decode()), self.store.learners.get(key)
             row, profile, sources = split(record) if record else (b"", None, b"")
@@ -141,7 +141,9 @@ class Workbench:
         self._usage.size_bytes += len(sources) - len(learner.sources)
         learner.sources = sources
         if learner.record_bytes() > self.limits.max_record_bytes:
-            raise Spoiled(self.too_large(f"the learner would take {learner.record_bytes()} bytes", "max_record_bytes"))
+            raise Spoiled(
+                too_large(self.limits, f"the learner would take {learner.record_bytes()} bytes", "max_record_bytes")
+            )
 
     def remove(self, learner: Learner) -> None:
         self.memos(learner).clear()
@@ -154,17 +156,13 @@ class Workbench:
 
     def check_room(self, record_bytes: int) -> None:
         if record_bytes > self.limits.max_record_bytes:
-            raise self.too_large(f"the stored record would take {record_bytes} bytes", "max_record_bytes")
+            raise too_large(self.limits, f"the stored record would take {record_bytes} bytes", "max_record_bytes")
         if self._usage.size_bytes >= self.limits.max_state_bytes:
-            raise self.too_large("the partition's state is full", "max_state_bytes", "delete some learners")
-
-    def too_large(self, fact: str, limit: str, remedy: str = "send less") -> BadEvent:
-        flag, value = limit.replace("_", "-"), getattr(self.limits, limit)
-        return BadEvent("too_large", f"{fact}, and the limit is {value}; {remedy}, or raise --{flag}")
+            raise too_large(self.limits, "the partition's state is full", "max_state_bytes", "delete some learners")
 
     def check_name(self, field: str, name: str) -> bytes:
         if len(encoded := name.encode()) > self.limits.max_name_bytes:
-            raise self.too_large(f"{field} {shown(name)} has {len(encoded)} bytes", "max_name_bytes")
+            raise too_large(self.limits, f"{field} {shown(name)} has {len(encoded)} bytes", "max_name_bytes")
         return encoded
 
     def save(self) -> None:

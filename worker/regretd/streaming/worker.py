@@ -78,6 +78,7 @@ class Worker:
             return transaction
         deadline_s = self._clock() + self._settings.commit_interval_ms / 1000
         while transaction.size_bytes < _TRANSACTION_BYTES:
+            began_s = self._clock()
             busy = next((partition for partition in self.partitions.values() if partition.busy), None)
             if busy:
                 busy.work(transaction)
@@ -87,7 +88,7 @@ class Worker:
                 return Transaction()
             elif not any(partition.busy for partition in self.partitions.values()):
                 break
-            if self._clock() >= deadline_s:
+            if 2 * self._clock() - began_s >= deadline_s:  # Another slice like the last would overrun.
                 if busy:  # It goes last next time, so that a slow partition starves no other.
                     self.partitions = {n: p for n, p in self.partitions.items() if p is not busy} | {busy.number: busy}
                 break

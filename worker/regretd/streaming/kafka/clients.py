@@ -27,9 +27,9 @@ _TUNABLE = {
     "reconnect_backoff_max_ms": 1000,
     "metadata_max_age_ms": 5000,  # So that added partitions are noticed.
     "fetch_max_wait_ms": 100,
-    "fetch_max_bytes": 8 * 2**20,
-    "max_partition_fetch_bytes": 4 * 2**20,
-    "max_request_size": 8 * 2**20,
+    "fetch_max_bytes": 4 * 2**20,
+    "max_partition_fetch_bytes": 2 * 2**20,
+    "max_request_size": 4 * 2**20,
 }
 _FIXED = {
     "allow_auto_create_topics": False,
@@ -68,18 +68,16 @@ _ADVICE = {
     "": "Check --brokers, and whether the broker expects TLS, a client certificate or SASL",
 }
 
-internals.hear_last_words(KafkaTCPTransport)
-internals.hear_last_words(KafkaSSLTransport)
+internals.receive_better(KafkaTCPTransport)
+internals.receive_better(KafkaSSLTransport)
 
 
 def connect(client: Any, connection: Connection, **options: Any) -> Any:
     """A bootstrapped admin client, consumer or producer."""
     config = _TUNABLE | _properties(connection) | _FIXED | _security(connection) | options
     with _complaints() as complaints, contextlib.ExitStack() as on_failure:
-        # A client that cannot bootstrap would leave its thread and sockets behind, at each try of a long outage.
-        on_failure.callback(
-            gc.collect
-        )  # The library leaves refused sockets in cycles, and an idle worker collects none.
+        # A client that cannot bootstrap would leave its thread behind, and its sockets in cycles, at each try.
+        on_failure.callback(gc.collect)
         config["kafka_client"] = lambda **own: on_failure.enter_context(contextlib.closing(KafkaNetClient(**own)))
         try:
             connected = client(**{name: value for name, value in config.items() if name in client.DEFAULT_CONFIG})

@@ -1,12 +1,13 @@
 """Every use of a private name of kafka-python, whose version is pinned for their sake."""
 
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import KafkaTimeoutError
+from kafka.errors import KafkaConnectionError, KafkaTimeoutError
 from kafka.producer.producer_batch import ProducerBatch
 from kafka.record.memory_records import MemoryRecordsBuilder
 
@@ -148,12 +149,19 @@ def discard(producer: KafkaProducer) -> None:
     producer._sender.force_close()
 
 
-def hear_last_words(transport: Any) -> None:
-    """A broker says why it refuses a login and hangs up. The library drops bytes that arrive with the hang-up."""
-    receive = transport._sock_recv
+def receive_better(transport: Any) -> None:
+    """The library reads 4 KiB at a time. And it drops bytes that come with a hang-up, such as why a login failed."""
 
-    def bytes_first(self: Any) -> tuple[bytes, Exception | None]:
-        data, error = receive(self)
-        return data, None if data else error
+    def receive(self: Any) -> tuple[bytes, Exception | None]:
+        pieces, error = [], None
+        try:
+            while piece := self._sock.recv(2**18):
+                pieces.append(piece)
+            error = KafkaConnectionError("socket disconnected")
+        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+            pass
+        except OSError as cause:
+            error = KafkaConnectionError(cause)
+        return b"".join(pieces), None if pieces else error
 
-    transport._sock_recv = bytes_first
+    transport._sock_recv = receive
