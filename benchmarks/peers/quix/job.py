@@ -20,7 +20,8 @@ FORMS[["kind", "experts", "decay"]] = (at.EXPERTS, EXPERTS, 1.0)
 def play(row: Floats, losses: Floats, p: Floats) -> tuple[int, int, float, float, float]:
     form, answer = FORMS[0], np.empty(at.ANSWER_HEADER)
     experts.learn(row, form, losses, losses[:0], p)
-    core.report(row, form, row[at.HEADER :], answer)
+    row[at.REGRET] = core.extremes(row[at.HEADER :])[1]
+    core.report(row, form, answer)
     return int(answer[at.ANSWER_ROUND]), core.draw(row, p), row[at.LOSS], row[at.REGRET], row[at.BOUND]
 
 
