@@ -147,7 +147,7 @@ def test_memory_stays_bounded_over_many_requests():
     for t in range(5000):
         learner.ask(experts=100, id=str(t))
         learner.loss(1, id=str(t))
-    assert len(learner._bench.tape.pool) < 2**21
+    assert len(learner._bench.tape.pool) < 2**22
 
 
 def test_the_typed_settings_are_all_the_settings():

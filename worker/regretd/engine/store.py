@@ -64,9 +64,9 @@ class Store:
             self._settle()
 
     def roll_back(self) -> None:
-        self.load(self._undo.items())
+        self.load(self._undo)
 
-    def load(self, records: Iterable[tuple[bytes, bytes | None]]) -> None:
+    def load(self, records: Changes | Iterable[tuple[bytes, bytes | None]]) -> None:
         """Take committed records, in which memos may come in any order."""
         changes = dict(records)
         with self._lock:

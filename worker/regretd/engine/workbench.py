@@ -26,7 +26,7 @@ from regretd.learning import rows
 Routine = tuple[bytes, Callable[[Any], bytes], int]
 
 
-_POOL_BYTES_KEPT, _FORMS_KEPT = 2**20, 64
+_LEARNERS_KEPT, _FORMS_KEPT, _POOL_BYTES_KEPT = 5000, 64, 2 * 2**20
 
 
 class Spoiled(Exception):
@@ -69,8 +69,8 @@ class Workbench:
     @property
     def reusable(self) -> bool:
         """The pool keeps every spent memo and outgrown row, so a workbench must be left behind now and then."""
-        small = len(self.tape.pool) < _POOL_BYTES_KEPT and len(self.tape.forms) < _FORMS_KEPT
-        return small and self._store_version == self.store.version
+        few = len(self._saved) < _LEARNERS_KEPT and len(self.tape.forms) < _FORMS_KEPT
+        return few and len(self.tape.pool) < _POOL_BYTES_KEPT and self._store_version == self.store.version
 
     def open(self, key: bytes) -> Learner:
         if learner := self._saved.get(key):
