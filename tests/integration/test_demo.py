@@ -8,11 +8,19 @@ import psutil
 from tests.support.pipeline import REGRETD, eventually
 
 
+def as_a_background_job():
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
 @contextlib.contextmanager
 def demo(*flags):
     """The demo, once it has started its broker and its worker. They must end with it."""
     with psutil.Popen(
-        [*REGRETD, "demo", *flags], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        [*REGRETD, "demo", *flags],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        preexec_fn=as_a_background_job,
     ) as process:
         try:
             where = next(line for line in process.stdout if line.startswith("Kafka is at"))

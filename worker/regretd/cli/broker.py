@@ -1,6 +1,5 @@
 """`regretd broker`: a local Kafka in the foreground."""
 
-import signal
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,6 +7,7 @@ from tempfile import TemporaryDirectory
 import click
 
 from regretd.cli.extras import needs_extra
+from regretd.signals import on_stop
 
 
 @click.command()
@@ -25,8 +25,7 @@ def broker(port: int, data_dir: Path | None) -> None:
     with needs_extra("local"):
         from regretd.local.broker import Broker
 
-    for request in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(request, signal.default_int_handler)
+    on_stop()
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         data_dir = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="regretd-broker-")))
         kafka = stack.enter_context(Broker(data_dir, port))

@@ -1,11 +1,11 @@
 """`regretd demo`: the whole pipeline on sample data."""
 
 import contextlib
-import signal
 
 import click
 
 from regretd.cli.extras import needs_extra
+from regretd.signals import on_stop
 
 
 @click.command()
@@ -21,7 +21,7 @@ def demo(keep_running: bool) -> None:
         from regretd.local import demo_view, feed
         from regretd.local.demo import Decisions, running_demo
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_stop()
     latest: Decisions = {}
     with contextlib.suppress(KeyboardInterrupt), running_demo(click.echo) as running:
         click.echo(f"Kafka is at {running.brokers}, and the metrics at {running.metrics_url}")

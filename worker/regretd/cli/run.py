@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import signal
 import threading
 from contextlib import closing
 
@@ -13,6 +12,7 @@ from regretd.cli.tuning import tune_memory
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.monitoring import logs
 from regretd.monitoring.settings import Monitoring
+from regretd.signals import on_stop
 from regretd.streaming.settings import Connection, Topics, WorkerSettings
 from regretd.streaming.stream import Stream
 
@@ -41,8 +41,7 @@ def run(
     Workers with one --name share the partitions. Learner settings are defaults for new learners.
     """
     stop = threading.Event()
-    for request in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(request, lambda *_: stop.set())
+    on_stop(lambda *_: stop.set())
     logs.start(monitoring.log_format)
     tune_memory()
 

@@ -1,12 +1,12 @@
 """`regretd tail`: committed decisions or rejections, as JSON Lines."""
 
 import contextlib
-import signal
 import sys
 
 import click
 
 from regretd.cli.options import settings_options
+from regretd.signals import on_stop
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Stream
 
@@ -21,7 +21,7 @@ def tail(
     rejected: bool, keys: tuple[str, ...], new: bool, follow: bool, connection: Connection, topics: Topics
 ) -> None:
     """Print committed decisions as JSON Lines, from the oldest on, until stopped."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_stop()
     with contextlib.suppress(KeyboardInterrupt):
         import numpy as np
 

@@ -3,13 +3,13 @@
 import csv
 import itertools
 import os
-import signal
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from regretd.api.client import Client
+from regretd.signals import on_stop
 
 SAMPLES = Path(__file__).parent / "samples"
 DAYS = 1001
@@ -41,7 +41,7 @@ def _rows(name: str) -> list[dict[str, float]]:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    on_stop()
     where = {name: value for name in ("brokers", "name") if (value := os.environ.get(f"REGRETD_{name.upper()}"))}
     with suppress(KeyboardInterrupt), Client(LEARNERS, **where) as sending:  # type: ignore[arg-type]
         for _ in feed(sending):
