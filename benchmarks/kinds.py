@@ -71,7 +71,7 @@ def through_run(pipeline: Pipeline, events: list[tuple[str, dict]]) -> float:
 
     target = decided() + len(events)
     process.suspend()  # So that it finds a backlog.
-    pipeline.send((key, orjson.dumps(event)) for key, event in events)
+    pipeline.send(((key, orjson.dumps(event)) for key, event in events), queue_buffering_max_messages=0)
     began = sum(process.cpu_times()[:2])
     process.resume()
     eventually(lambda: decided() >= target)

@@ -14,7 +14,7 @@ from regretd.engine.profile import INCOMPLETE
 from regretd.engine.workbench import Learner, Workbench
 from regretd.errors import BadEvent
 
-WORK_PER_SLICE = 8 * 2**20  # Roughly bytes of decisions and rows: some 25 milliseconds
+WORK_PER_SLICE = 26 * 2**20  # Roughly bytes of decisions and rows: some 80 milliseconds
 MAX_SOURCES = 1000  # Of one learner. The one that has been silent longest is forgotten.
 
 HANDLERS: dict[str, Callable[[Workbench, Learner, Parsed], None]] = {
@@ -63,13 +63,13 @@ def apply_all(
                 else:
                     labels.append(learner.label)
                     routine_work += work
-                    if routine_work > WORK_PER_SLICE:
+                    if routine_work + tape.work > WORK_PER_SLICE:
                         break
                     continue
             labels.append(_apply(bench, learner, event))
         except (BadEvent, ValidationError) as error:
             faults.append((len(labels) + len(faults), error if isinstance(error, BadEvent) else explain(error)))
-        if tape.work > WORK_PER_SLICE:
+        if routine_work + tape.work > WORK_PER_SLICE:
             break
     tape.work += routine_work
     return labels, faults

@@ -26,6 +26,7 @@ from regretd.learning import rows
 Routine = tuple[bytes, Callable[[Any], bytes], int]
 
 
+_OPENING_WORK = 1500  # Decoding a learner and saving it again take as long as two events.
 _LEARNERS_KEPT, _FORMS_KEPT, _POOL_BYTES_KEPT = 5000, 64, 2 * 2**20
 
 
@@ -87,6 +88,7 @@ class Workbench:
             fact = f"The learner {shown(key.decode())} cannot be read: {error}"
             raise state.Damaged(f"{fact}. Stop the workers and run `regretd reset`") from None
         learner = self.learners[key] = Learner(key, label, profile, self.tape.place(row), sources)
+        self.tape.work += _OPENING_WORK
         if form := self._routine_forms.get(profile):
             self.make_routine(learner, form)
         return learner

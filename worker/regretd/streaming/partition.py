@@ -19,7 +19,7 @@ from regretd.streaming.replica import Replica
 from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
 from regretd.streaming.transaction import Transaction
 
-_RECORDS_AT_ONCE = 25_000
+_RECORDS_AT_ONCE = 50_000
 
 
 class Partition:
