@@ -19,7 +19,7 @@ from regretd.streaming.settings import Connection, Topics
 # Most of those that internals.py assigns to would otherwise fail in silence.
 USED = {
     "consumer": "_fetcher.PartitionRecords _manager.call_soon _manager._net.run _manager.cluster.topic_id",
-    "consumer._coordinator": "need_rejoin request_rejoin poll_heartbeat ensure_active_group "
+    "consumer._coordinator": "need_rejoin request_rejoin reset_generation poll_heartbeat ensure_active_group "
     "ensure_active_group_async _heartbeat_enabled _heartbeat_loop_future",
     "producer": "_closed _unregister_cleanup _sender._can_split _sender.wakeup _sender.force_close",
     "producer._accumulator": "_tp_lock _incomplete.add _batches",

@@ -1,6 +1,7 @@
 """What workers get through with no operator."""
 
 import os
+import signal
 import time
 from contextlib import closing
 
@@ -126,3 +127,14 @@ def test_a_worker_whose_fetches_vanish_does_not_look_idle(proxied, proxy):
     proxy.reset()
     proxy.cut("deaf")
     assert feed.audit()
+
+
+def test_a_static_member_outlives_a_join_under_its_id_that_nobody_follows_up(pipeline):
+    flags = ("--instance-id", "one", "--session-timeout-ms", 60_000)
+    worker = pipeline.start(*flags)
+    worker.process.send_signal(signal.SIGSTOP)
+    pipeline.start(*flags).kill()
+    worker.process.send_signal(signal.SIGCONT)
+    pipeline.send([("k", {"losses": [0, 1]})])
+    assert [decision["round"] for decision in pipeline.decisions(1)] == [2]
+    assert worker.process.poll() is None

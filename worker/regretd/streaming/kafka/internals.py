@@ -83,6 +83,10 @@ def never_join_in_poll(consumer: KafkaConsumer) -> None:
     consumer._coordinator.ensure_active_group = lambda timeout_ms: time.sleep(timeout_ms / 1000)
 
 
+def forget_member_id(consumer: KafkaConsumer) -> None:
+    consumer._coordinator.reset_generation()
+
+
 def request_rebalance(consumer: KafkaConsumer) -> None:
     consumer._coordinator.request_rejoin()
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from kafka.admin import OffsetSpec
 
 from regretd.contract.settings import Limits
-from regretd.errors import BadSettings, Interrupted, Refusal
+from regretd.errors import BadSettings, Interrupted, Refusal, RegretdError
 from regretd.streaming.findings import refusal
 from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
@@ -105,6 +105,11 @@ class KafkaLog:
         in_doubt = True
         try:
             in_doubt = self._writer.commit(offsets, token)
+        except RegretdError as error:
+            if "FencedInstanceId" not in str(error):
+                raise
+            self._membership.ask_to_rebalance()  # The join will show whether there is a twin.
+            raise Interrupted("Committing failed: this --instance-id was fenced") from error
         finally:
             if in_doubt:
                 self._drop_writer()

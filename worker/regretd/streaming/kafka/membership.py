@@ -2,12 +2,16 @@
 
 import contextlib
 import threading
+import time
 from typing import Any
 
 from kafka import ConsumerRebalanceListener
+from kafka.errors import FencedInstanceIdError
 
 from regretd.streaming.kafka import internals
 from regretd.streaming.log import Assigned
+
+_TWIN_WITHIN_S = 60
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -17,6 +21,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer = consumer
         self._news: list[Assigned] = []
         self._join: Any = None
+        self._pardoned_until_s = 0.0
         self._joined = threading.Event()
         internals.never_join_in_poll(consumer)
 
@@ -51,9 +56,17 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             self._join = internals.join_in_background(self._consumer).add_both(lambda _: self._joined.set())
         if self._joined.wait(wait_s):
             outcome, self._join = self._join, None
-            if outcome.failed():
+            if outcome.failed() and not self._pardoned(outcome.exception):
                 raise outcome.exception
         return False
+
+    def _pardoned(self, error: Exception) -> bool:
+        """A static member can be fenced by a stale join that a stalled broker held. Only a live twin does it twice."""
+        if not isinstance(error, FencedInstanceIdError) or time.monotonic() < self._pardoned_until_s:
+            return False
+        self._pardoned_until_s = time.monotonic() + _TWIN_WITHIN_S
+        internals.forget_member_id(self._consumer)
+        return True
 
     def ask_to_rebalance(self) -> None:
         if not self.joining:
