@@ -23,3 +23,11 @@ class Interrupted(RegretdError):
 
 class Refusal(RegretdError):
     """Going on would lose or repeat events. An operator must decide."""
+
+
+class Unfit(Exception):
+    """How a kernel rejects an event. It cannot format text, so it gives a reason and a message with {holes}."""
+
+
+class Failing(RegretdError):
+    """regretd's own errors keep coming, so rejecting more events would only lose them."""

@@ -1,23 +1,19 @@
-"""Whole arrays of rounds: checked together, and queued as one run of steps. If any round is bad, none is played."""
+"""Whole arrays of rounds, as events."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
-from regretd.api.decisions import Array, Rounds
+from regretd.api.decisions import Array
 from regretd.contract.events import Parsed
-from regretd.engine.actions import forecasts, losses, matrices, requests
-from regretd.engine.admission import admit
-from regretd.engine.forms import Move, form_of
-from regretd.engine.profile import Profile
-from regretd.engine.workbench import Learner, Workbench
+from regretd.engine import events as e
+from regretd.engine.events import Events
+from regretd.engine.parsing import Parser
 from regretd.errors import BadEvent
-from regretd.jit import Floats
-from regretd.learning import layout as at
 
-_BACKTEST = Move("loss", at.LOSS_OF_CHOICE, expert_axes=1)
+_NUMBERS_AT_ONCE, _ROUNDS_AT_ONCE = 2**17, 4096  # So that their events stay in the processor's cache
 
 
 def numbers(field: str, given: Any, axes: int, kinds: str = "iuf") -> Array:
@@ -32,100 +28,66 @@ def numbers(field: str, given: Any, axes: int, kinds: str = "iuf") -> Array:
     return array.astype(complex if array.dtype.kind == "c" else float, order="C", copy=False)
 
 
-class Arrays:
-    """`validate` judges one event. It is called only on a round that looks bad, to say what is wrong with it."""
-
-    def __init__(
-        self, bench: Workbench, learner: Learner, envelope: Parsed, validate: Callable[[Parsed], Parsed]
-    ) -> None:
-        self._bench, self._learner, self._envelope, self._validate = bench, learner, envelope, validate
-
-    def losses(self, given: Any) -> Rounds:
-        profile, table = self._table("losses", at.EXPERTS, given)
-        return self._play(profile, losses.LOSSES, table)
-
-    def routing(self, given: Any) -> Rounds:
-        profile, table = self._table("losses", at.BANDIT, given)
-        tape, forms = self._bench.tape, [form_of(profile, requests.ASK_AMONG), form_of(profile, _BACKTEST)]
-        self._bench.adopt(self._learner, profile)
-        tape.queue_rounds(forms, self._learner.row, table, tape.place_memo(bytes(8 * profile.size)))
-        asked, learnt = tape.answers().reshape(len(table), 2, -1).swapaxes(0, 1)
-        asked[:, at.ANSWER_ROUND : at.ANSWER_CHOICE] = learnt[:, at.ANSWER_ROUND : at.ANSWER_CHOICE]
-        return Rounds(forms[0], asked)
-
-    def forecasts(self, given: Any, outcomes: Any) -> Rounds:
-        profile, table = self._table("forecasts", at.FORECASTS, given)
-        observed = numbers("outcomes", outcomes, 1)
-        if len(observed) != len(table):
-            raise BadEvent("wrong_shape", f"there are {len(table)} rounds and {len(observed)} outcomes; give one each")
-        for index in self._suspects(profile, observed[:, None]):
-            with _in_round(index):
-                profile.check_range("outcome", self._validate({"outcome": observed[index].item()})["outcome"])
-        return self._play(profile, forecasts.FORECASTS, np.column_stack((observed, table)))
-
-    def vectors(self, given: Any) -> Rounds:
-        profile, directions = self._entries("vector", given, 1)
-        matrices.check_vector_range(profile)
-        return self._play(profile, matrices.VECTOR, directions.view(float))
-
-    def matrices(self, given: Any) -> Rounds:
-        profile, stack = self._entries("matrix", given, 2)
-        arguments = np.empty((len(stack), 1 + profile.parts * profile.size**2))
-        arguments[:, 1:] = stack.reshape(len(stack), -1).view(float)
-        spreads: list[float] = []
-        try:
-            for loss in arguments[:, 1:].view(stack.dtype).reshape(stack.shape):
-                spreads.append(matrices.clean(profile, loss))
-        except BadEvent:
-            with _in_round(len(spreads)):
-                raise
-        arguments[:, 0] = spreads
-        return self._play(profile, matrices.MATRIX, arguments)
-
-    def _table(self, field: str, kind: int, given: Any) -> tuple[Profile, Floats]:
-        """In the order of the learner's experts. Named columns come as a dict or a data frame."""
-        names = self._validate({"losses": dict.fromkeys(given)})["losses"].keys() if hasattr(given, "keys") else None
-        table = numbers(field, given, 2) if names is None else numbers(field, [given[name] for name in names], 2).T
-        profile = admit(self._bench, self._learner, self._envelope, kind, names or table.shape[1])
-        if names:
-            table, columns = np.full((len(table), profile.size), np.nan), table
-            table[:, profile.locate(field, names)] = columns
-        for index in sorted({*self._suspects(profile, table), *np.flatnonzero(np.isnan(table).all(axis=1))[:1]}):
-            cells = [None if cell != cell else cell for cell in table[index].tolist()]
-            with _in_round(index):
-                checked = self._validate({field: dict(zip(profile.names, cells, strict=True)) if names else cells})
-                profile.pack(field, checked[field])
-        return profile, table
-
-    def _suspects(self, profile: Profile, table: Floats) -> list[int]:
-        most = self._bench.limits.max_magnitude
-        low, high = profile.range or (-most, most)
-        return [int(index) for index in np.flatnonzero((table < low) | (table > high))[:1] // table.shape[1]]
-
-    def _entries(self, field: str, given: Any, axes: int) -> tuple[Profile, Array]:
-        entries = numbers(field, given, 1 + axes, "iufc")
-        if entries.shape[1] != entries.shape[-1]:
-            raise BadEvent("wrong_shape", f"{field} has the shape {entries.shape[1:]}; give square ones")
-        parts, most = entries.view(float).reshape(len(entries), -1), self._bench.limits.max_magnitude
-        if not -most <= parts.min() <= parts.max() <= most:
-            index = int((np.abs(parts) <= most).all(axis=1).argmin())
-            with _in_round(index):
-                self._validate({field: {"re": entries[index].real.tolist(), "im": entries[index].imag.tolist()}})
-        profile = admit(self._bench, self._learner, self._envelope, at.MATRIX, entries.shape[1])
-        if entries.dtype == complex and profile.parts == 1:
-            profile = profile.but(parts=2)
-        return profile, entries.astype(complex if profile.parts == 2 else float, copy=False)
-
-    def _play(self, profile: Profile, move: Move, arguments: Floats) -> Rounds:
-        form, tape = form_of(profile, move), self._bench.tape
-        self._bench.adopt(self._learner, profile)
-        tape.queue_rounds([form], self._learner.row, arguments)
-        return Rounds(form, tape.answers().reshape(len(arguments), -1))
+def in_parts(entries: Array) -> Any:
+    """A vector or a matrix, as events give it."""
+    return {"re": entries.real, "im": entries.imag} if entries.dtype == complex else entries
 
 
-@contextmanager
-def _in_round(index: int) -> Iterator[None]:
-    try:
-        yield
-    except BadEvent as fault:
-        raise BadEvent(fault.reason, f"at index {index}, {fault}") from None
+def listed(entries: Array) -> Any:
+    return {name: part.tolist() for name, part in in_parts(entries + 0j).items()}
+
+
+class Stack:
+    """Rounds along the first axis of an array. `validate` judges a part of an event."""
+
+    def __init__(self, action: str, given: Any, outcomes: Any, validate: Callable[[Parsed], Parsed]) -> None:
+        self._action, self._field = action, action.replace("backtest", "losses")
+        self._names: list[str] | None = None
+        self._has_gaps = action not in ("vector", "matrix")
+        if not self._has_gaps:
+            self._cells = numbers(action, given, 2 if action == "vector" else 3, "iufc")
+            if self._cells.shape[1] != self._cells.shape[-1]:
+                raise BadEvent("wrong_shape", f"{action} has the shape {self._cells.shape[1:]}; give square ones")
+        elif hasattr(given, "keys"):  # Named columns, in a dict or a data frame
+            self._names = [*validate({"losses": dict.fromkeys(given)})["losses"]]
+            self._cells = numbers(self._field, [given[name] for name in self._names], 2).T
+        else:
+            self._cells = numbers(self._field, given, 2)
+        self._outcomes = numbers("outcomes", outcomes, 1) if action == "forecasts" else None
+        if self._outcomes is not None and len(self._outcomes) != len(self):
+            fact = f"there are {len(self)} rounds and {len(self._outcomes)} outcomes"
+            raise BadEvent("wrong_shape", f"{fact}; give one each")
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def events(self, envelope: Parsed, parser: Parser) -> Iterator[Events]:
+        """A bounded number at a time."""
+        model = self._event(0)
+        model[self._action] = model.pop(self._field)
+        if not self._has_gaps:
+            model[self._action] = in_parts(self._cells[0])
+        step = min(_NUMBERS_AT_ONCE // self._cells[0].size + 1, _ROUNDS_AT_ONCE)
+        for first in range(0, len(self), step):
+            cells = self._cells[first : first + step]
+            columns: dict[int, Any] = {
+                e.VALUES: np.stack((cells.real, cells.imag), 1) if cells.dtype == complex else cells
+            }
+            if self._outcomes is not None:
+                columns[e.LONE] = self._outcomes[first : first + step]
+            events = Events.of_table(
+                model | envelope, columns, lambda index, at=first: to_json(self._event(at + index))
+            )  # type: ignore[misc]
+            events.vet_table(columns, parser, self._has_gaps)
+            yield events
+
+    def _event(self, index: int) -> Parsed:
+        if not self._has_gaps:
+            return {self._field: listed(self._cells[index])}
+        cells = [None if cell != cell else cell for cell in self._cells[index].tolist()]
+        event = {self._field: cells if self._names is None else dict(zip(self._names, cells, strict=True))}
+        return (
+            event
+            if self._outcomes is None
+            else event | {"outcome": np.nan_to_num(self._outcomes[index], posinf=np.inf, neginf=-np.inf).item()}
+        )

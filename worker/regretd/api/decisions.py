@@ -1,36 +1,52 @@
 """Decisions as Python values: views of the kernels' answers, read only when asked for."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regretd.engine.forms import Form
+from regretd.engine import text
+from regretd.engine.records import Record
 from regretd.jit import Floats
 from regretd.learning import layout as at
 
 Array = NDArray[Any]
 
+_DRAWING = ("losses", "matrix", "vector", "ask")
+
+
+class Layout:
+    """How to read a learner's answers."""
+
+    def __init__(self, record: Record) -> None:
+        self.size, self.top, self._names = record.size, bool(record.profile.settings.top), record.names
+        self.matrix_parts = record.profile.parts * (record.profile.kind == at.MATRIX)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(text.listed(self._names))
+
 
 class Rounds:
     """The decisions of many rounds, as arrays with one line for each. `rounds[t]` is one of them."""
 
-    __slots__ = ("_answers", "_form")
+    __slots__ = ("_action", "_answers", "_layout")
 
-    def __init__(self, form: Form, answers: Floats) -> None:
-        self._form, self._answers = form, answers
+    def __init__(self, layout: Layout, action: str, answers: Floats) -> None:
+        self._layout, self._action, self._answers = layout, action, answers
 
     def __len__(self) -> int:
         return len(self._answers)
 
     def __getitem__(self, index: int) -> "Decision":
-        return Decision(self._form, self._answers[index])
+        return Decision(self._layout, self._action, self._answers[index])
 
     @property
     def experts(self) -> tuple[str, ...]:
         """The names of the distribution's columns, if they have any."""
-        return self._form.profile.names
+        return self._layout.names
 
     @property
     def total_loss(self) -> Floats:
@@ -48,56 +64,56 @@ class Rounds:
     @property
     def choice(self) -> Array:
         """Columns of the distribution, or unit vectors."""
-        self._require(self._form.move.draws, "choice")
-        if self._form.matrix_parts:
+        self._require(self._action in _DRAWING, "choice")
+        if self._layout.matrix_parts:
             return self._entries(self._answers[..., at.ANSWER_HEADER :], 1)
         return self._answers[..., at.ANSWER_CHOICE].astype(int)
 
     @property
     def probability(self) -> Floats:
-        self._require(self._form.move.draws, "probability")
+        self._require(self._action in _DRAWING, "probability")
         return self._answers[..., at.ANSWER_CHANCE]
 
     @property
     def forecast(self) -> Floats:
-        self._require(self._form.move.action == "forecasts", "forecast")
+        self._require(self._action == "forecasts", "forecast")
         return self._answers[..., at.ANSWER_CHANCE]
 
     @property
     def distribution(self) -> Array:
         """p, or rho."""
-        self._require(not self._form.leaders, "distribution")
-        return self._entries(self._rest, 2) if self._form.matrix_parts else self._rest
+        self._require(not self._layout.top, "distribution")
+        return self._entries(self._rest, 2) if self._layout.matrix_parts else self._rest
 
     @property
     def top(self) -> tuple[Array, Floats]:
         """With the setting `top`: the leaders, as columns or unit vectors, and their probabilities."""
-        self._require(bool(self._form.leaders), "top")
-        pairs = self._rest.reshape(*self._rest.shape[:-1], self._form.leaders, -1)
-        return self._entries(pairs, 1) if self._form.matrix_parts else pairs[..., 0].astype(int), pairs[..., -1]
+        self._require(self._layout.top, "top")
+        pairs = self._rest.reshape(*self._rest.shape[:-1], -1, (self._layout.matrix_parts * self._layout.size or 1) + 1)
+        return self._entries(pairs, 1) if self._layout.matrix_parts else pairs[..., 0].astype(int), pairs[..., -1]
 
     @property
     def _rest(self) -> Floats:
-        return self._answers[..., at.ANSWER_HEADER + self._form.matrix_parts * self._form.profile.size :]
+        return self._answers[..., at.ANSWER_HEADER + self._layout.matrix_parts * self._layout.size :]
 
     def _entries(self, numbers: Floats, axes: int) -> Array:
-        shape = (self._form.profile.size,) * axes
+        shape = (self._layout.size,) * axes
         size, shape = math.prod(shape), (*numbers.shape[:-1], *shape)
         real = numbers[..., :size].reshape(shape)
-        return real if self._form.matrix_parts == 1 else real + 1j * numbers[..., size : 2 * size].reshape(shape)
+        return real if self._layout.matrix_parts == 1 else real + 1j * numbers[..., size : 2 * size].reshape(shape)
 
     def _require(self, present: bool, field: str) -> None:
         if not present:
-            raise AttributeError(f"this decision, for {self._form.move.action}, has no {field}")
+            raise AttributeError(f"this decision, for {self._action}, has no {field}")
 
 
 class Decision:
     """What the daemon would publish. A field that it would leave out raises AttributeError."""
 
-    __slots__ = ("_answer", "_form")
+    __slots__ = ("_action", "_layout", "_numbers")
 
-    def __init__(self, form: Form, answer: Floats) -> None:
-        self._form, self._answer = form, answer
+    def __init__(self, layout: Layout, action: str, numbers: bytes | Floats) -> None:
+        self._layout, self._action, self._numbers = layout, action, numbers
 
     @property
     def round(self) -> int:
@@ -133,8 +149,10 @@ class Decision:
     @property
     def distribution(self) -> Any:
         """A dict for named experts, and otherwise an array: p, or rho."""
-        p, names = self._arrays.distribution, self._form.profile.names
-        return {names[position]: float(p[position]) for position in self._form.offered} if names else p
+        p, names = self._arrays.distribution, self._layout.names  # NaN for an expert that was not on offer
+        if names:
+            return {name: share for name, share in zip(names, p.tolist(), strict=True) if share == share}
+        return np.where(np.isnan(p), 0, p)
 
     @property
     def top(self) -> list[tuple[Any, float]]:
@@ -143,10 +161,14 @@ class Decision:
 
     @property
     def _arrays(self) -> Rounds:
-        return Rounds(self._form, self._answer)
+        return Rounds(self._layout, self._action, self._answer)
+
+    @property
+    def _answer(self) -> Floats:
+        return np.frombuffer(self._numbers)
 
     def _expert(self, expert: Array) -> Any:
-        names = self._form.profile.names
+        names = self._layout.names
         return expert if np.ndim(expert) else names[int(expert)] if names else int(expert)
 
     def __repr__(self) -> str:

@@ -7,25 +7,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
-from regretd.api.arrays import Arrays, numbers
-from regretd.api.decisions import Decision, Rounds
+from regretd.api.arrays import Stack, in_parts, listed, numbers
+from regretd.api.decisions import Decision, Layout, Rounds
 from regretd.contract.events import Configure, Parsed, event_adapter
 from regretd.contract.rejections import explain
 from regretd.contract.settings import LearnerSettings, Limits, Rule
-from regretd.engine import backup, dispatch
+from regretd.engine import backup, running
+from regretd.engine.column import Column
 from regretd.engine.engine import Engine
-from regretd.engine.parsing import Parser
-from regretd.engine.profile import resolve
-from regretd.engine.store import Store
-from regretd.engine.workbench import Workbench
+from regretd.engine.events import Events, encode
+from regretd.engine.profile import Profile
+from regretd.engine.records import Record
+from regretd.engine.table import Table as State
 from regretd.errors import BadEvent, BadSettings
+from regretd.jit.structs import compiled
 from regretd.learning import layout as at
 
 PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
 
 _LIMITS = Limits()
-_CHECKED_ALREADY = Parser(dict, dict)
+_UNCOMMITTED_BYTES = 2**20  # Only a commit frees the room of spent requests.
 
 
 class Settings(TypedDict, total=False):
@@ -52,22 +54,21 @@ class Learner:
     def __init__(self, key: str = "learner", **settings: Unpack[Settings]) -> None:
         try:
             self._settings = LearnerSettings.model_validate(settings, strict=False)
-            resolve(at.UNDECIDED, self._settings, settings)
+            Profile.resolved(at.UNDECIDED, self._settings, settings)
         except (ValidationError, BadEvent) as error:
             raise BadSettings(str(explain(error) if isinstance(error, ValidationError) else error)) from None
         if not key:
             raise BadSettings("the key is empty; give the learner a name")
         self._key = key.encode()
-        validate = event_adapter(_LIMITS.max_magnitude).validator.validate_python
-        self._parser = Parser(validate, validate)
-        self._open(Store())
+        self._pydantic = event_adapter(_LIMITS.max_magnitude).validator.validate_python
+        self._open(State())
 
     def losses(self, losses: PerExpert, *, id: str | None = None, served: PerExpert | None = None) -> Decision:
         """Learn from every expert's loss. `served` is the distribution that was acted on, if not the latest."""
         event = {"losses": _per_expert(losses)}
         if id is not None or served is not None:
             event |= {"id": id, "served": None if served is None else {"distribution": _per_expert(served)}}
-        return self._apply(event)
+        return self._apply("losses", event)
 
     def matrix(self, matrix: ArrayLike, *, id: str | None = None) -> Decision:
         """Learn from a Hermitian loss matrix, real or complex."""
@@ -87,106 +88,157 @@ class Learner:
     ) -> Decision:
         """Draw without learning, and remember the draw under `id`. A new learner needs names, or one of the sizes."""
         sizes = {name: size for name, size in (("experts", experts), ("dimension", dimension)) if size is not None}
-        return self._apply({"ask": (sizes or True) if among is None else _listed(among), "id": id})
+        return self._apply("ask", {"ask": (sizes or True) if among is None else _listed(among), "id": id})
 
     def loss(self, loss: float, *, id: str | None = None, served: Mapping[str, Any] | None = None) -> Decision:
         """Learn from the chosen expert's loss alone: that of the ask with this `id`, or the one in `served`."""
-        return self._apply({"loss": loss, "id": id, "served": served and dict(served)})
+        return self._apply("loss", {"loss": loss, "id": id, "served": served and dict(served)})
 
     def forecasts(self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None) -> Decision:
         """Blend forecasts. Learn from the outcome now, or later under the same `id`."""
-        return self._apply({"forecasts": _per_expert(forecasts), "outcome": outcome, "id": id})
+        return self._apply("forecasts", {"forecasts": _per_expert(forecasts), "outcome": outcome, "id": id})
 
     def outcome(self, outcome: float, *, id: str) -> Decision:
-        return self._apply({"outcome": outcome, "id": id})
+        return self._apply("outcome", {"outcome": outcome, "id": id})
 
     def retire(self, *experts: str) -> Decision:
-        return self._apply({"retire": list(experts)})
+        return self._apply("retire", {"retire": list(experts)})
 
     def configure(self, **settings: Unpack[Configure]) -> Decision:
-        return self._apply({"configure": settings})
+        return self._apply("configure", {"configure": settings})
 
     def play_losses(self, losses: Table) -> Rounds:
         """Many rounds in one call: an array of rounds by experts, or named columns."""
-        return self._arrays().losses(losses)
+        return self._play("losses", losses)
 
     def play_routing(self, losses: Table) -> Rounds:
         """A backtest: in each round, draw an expert and see its loss alone. Choices are those made for each round."""
-        return self._arrays().routing(losses)
+        return self._play("backtest", losses)
 
     def play_forecasts(self, forecasts: Table, outcomes: ArrayLike) -> Rounds:
         """Each forecast is made before its outcome is seen. A NaN outcome only asks for the blend."""
-        return self._arrays().forecasts(forecasts, outcomes)
+        return self._play("forecasts", forecasts, outcomes)
 
     def play_matrices(self, matrices: ArrayLike) -> Rounds:
-        return self._arrays().matrices(matrices)
+        return self._play("matrix", matrices)
 
     def play_vectors(self, vectors: ArrayLike) -> Rounds:
-        return self._arrays().vectors(vectors)
+        return self._play("vector", vectors)
 
     def export(self) -> str:
         """JSON Lines for `Learner.restore`, `regretd send` or `regretd replay`."""
-        self._save()
-        return "".join(line.decode() + "\n" for line in backup.export(self._bench.store))
+        return "".join(line.decode() + "\n" for line in backup.export(self._engine.table))
 
     @classmethod
     def restore(cls, exported: str | bytes) -> Self:
         """The one learner that `export` or `regretd export KEY` wrote."""
         lines = (exported.encode() if isinstance(exported, str) else exported).splitlines()
         engine = Engine(LearnerSettings(), _LIMITS)
-        for results in engine.process([None] * len(lines), lines):
+        for results in engine.process(Column.of([None] * len(lines)), Column.of(lines)):
             for _, rejection in results.rejections:
                 raise BadEvent(rejection.reason, rejection.message)
-        if len(engine.store.learners) != 1:
-            raise BadEvent("malformed", f"the export holds {len(engine.store.learners)} learners; give just one")
-        [key] = engine.store.learners
-        learner = cls(key.decode())
-        learner._open(engine.store)
+        keys = engine.table.columns()[0]
+        if len(keys) != 1:
+            raise BadEvent("malformed", f"the export holds {len(keys)} learners; give just one")
+        learner = cls((keys[0] or b"").decode())
+        learner._open(engine.table)
         return learner
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if self._learner.profile:
+        if len(self._engine.table):
             return type(self).restore, (self.export(),)
         return _unborn, (self._key.decode(), self._settings.model_dump(exclude_unset=True))
 
+    def _open(self, table: State) -> None:
+        self._engine, self._events = Engine(LearnerSettings(), _LIMITS, table), Events.of([{"key": self._key}], bytes)
+        # Called without numba's look at the arguments' types, which costs as much as a round.
+        self._begin, self._run = compiled(running.begin_alone).entry_point, compiled(running.run).entry_point
+        self._work = self._engine.work
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """After anything but the kernel alone has run."""
+        self._engine.begin(self._events)
+        self._answers = self._work.answers.data
+        if stored := self._engine.table.get(self._key):
+            self._layout = Layout(Record.decode(stored))
+
+    @property
+    def _envelope(self) -> Parsed:
+        return {} if len(self._engine.table) else {"settings": self._settings}
+
     def _validate(self, event: Parsed) -> Parsed:
         try:
-            return self._parser.careful(event)
+            valid: Parsed = self._pydantic(event)
         except ValidationError as error:
             raise explain(error) from None
+        return valid
 
     def _apply_entries(self, field: str, entries: Any, id: str | None) -> Decision:
         """Checked as a whole, since a Python number for each entry would cost more than the round."""
-        parts = {"re": entries.real, "im": entries.imag}
         if not np.abs(entries).max() <= _LIMITS.max_magnitude:
-            self._validate({field: {name: part.tolist() for name, part in parts.items()}})
-        envelope = {} if id is None else self._validate({"id": id})
-        return self._apply({field: parts if entries.dtype == complex else entries, **envelope}, _CHECKED_ALREADY)
+            self._validate({field: listed(entries)})
+        return self._decide(field, {field: in_parts(entries), **({} if id is None else self._validate({"id": id}))})
 
-    def _apply(self, event: Parsed, parser: Parser | None = None) -> Decision:
-        if not self._bench.reusable:
-            self._save()
-        if self._learner.profile is None:
-            event["settings"] = self._settings
-        for _, fault in dispatch.apply_all(self._bench, (self._key,), (event,), parser or self._parser)[1]:
-            raise fault
-        return Decision(*self._bench.tape.answer())
+    def _apply(self, action: str, event: Parsed) -> Decision:
+        try:
+            valid = self._pydantic(event)
+        except ValidationError as error:
+            raise explain(error) from None
+        return self._decide(action, valid)
 
-    def _arrays(self) -> Arrays:
-        bench = self._save()
-        return Arrays(
-            bench, self._learner, {} if self._learner.profile else {"settings": self._settings}, self._validate
-        )
+    def _decide(self, action: str, event: Parsed) -> Decision:
+        try:
+            self._begin(self._work, encode(event))
+            count = self._run(self._work)
+        except Exception:  # The kernel has stopped, and the engine knows what to do about it.
+            count = None
+        if count is None:
+            count = self._decide_with_help(event)
+        return Decision(self._layout, action, self._answers[:count].tobytes())
 
-    def _save(self) -> Workbench:
-        self._bench.save()
-        return self._open(self._bench.store)
+    def _decide_with_help(self, event: Parsed) -> int:
+        self._begin(self._work, b"")  # This undoes whatever the kernel had begun.
+        try:
+            fields = encode(event | self._envelope)
+        except UnicodeEncodeError:
+            raise BadEvent("malformed", "a name or id has a lone surrogate; give text that UTF-8 can hold") from None
+        if self._engine.table.uncommitted_bytes > _UNCOMMITTED_BYTES:
+            self._engine.table.commit()
+        self._events.reserve(2 * len(fields))
+        self._events.parsed[0] = event
+        self._begin(self._work, fields)
+        try:
+            self._engine.proceed()
+            return self._work.answered
+        finally:
+            self._refresh()
 
-    def _open(self, store: Store) -> Workbench:
-        store.commit()
-        self._bench = Workbench(store, LearnerSettings(), _LIMITS)
-        self._learner = self._bench.open(self._key)
-        return self._bench
+    def _play(self, action: str, given: Any, outcomes: Any = None) -> Rounds:
+        """If any round is bad, none is played."""
+        engine, work, stack, played = self._engine, self._work, Stack(action, given, outcomes, self._validate), 0
+        engine.table.commit()
+        try:
+            for events in stack.events({"key": self._key, **self._envelope}, engine.decoder.parser):
+                for index, fault in events.faults.items():
+                    raise BadEvent(fault.reason, f"at index {played + index}, {fault}")
+                start = 0
+                while start < len(events):
+                    engine.begin(events, start)
+                    try:
+                        engine.proceed()
+                    except BadEvent as fault:
+                        raise BadEvent(fault.reason, f"at index {played + work.replied}, {fault}") from None
+                    if not played:
+                        answers = np.empty((len(stack), work.answered // work.replied))
+                    answers[played : played + work.replied].ravel()[:] = work.answers[: work.answered]
+                    start, played = work.event, played + work.replied
+        except BaseException:
+            engine.table.roll_back()
+            raise
+        finally:
+            self._refresh()
+        return Rounds(self._layout, action.replace("backtest", "ask"), answers)
 
 
 def _unborn(key: str, settings: Any) -> Learner:

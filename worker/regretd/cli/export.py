@@ -25,8 +25,8 @@ def export(keys: tuple[str, ...], connection: Connection, topics: Topics) -> Non
     missing = {key.encode(errors="replace") for key in keys}
     with reading_state() as progress:
         for replica in sound_replicas(connection, topics, progress, list(missing)):
-            here = sorted(missing & replica.store.learners.keys())
-            sys.stdout.buffer.writelines(line + b"\n" for line in backup.export(replica.store, here if keys else None))
+            here = sorted(filter(replica.table.get, missing))
+            sys.stdout.buffer.writelines(line + b"\n" for line in backup.export(replica.table, here if keys else None))
             missing.difference_update(here)
     sys.stdout.buffer.flush()
     if missing:

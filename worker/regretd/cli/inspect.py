@@ -33,11 +33,11 @@ def inspect(
     wanted = [] if key is None else [key.encode(errors="replace")]
     limit = limit or (None if as_json else _TABLE_ROWS)
     with reading_state() as progress:
-        stores = (replica.store for replica in sound_replicas(connection, topics, progress, wanted))
+        tables = (replica.table for replica in sound_replicas(connection, topics, progress, wanted))
         if wanted:
-            rows = [views.detail(store, wanted[0]) for store in stores if wanted[0] in store.learners]
+            rows = [views.detail(table, wanted[0]) for table in tables if table.get(wanted[0])]
         else:
-            listing = views.Listing(stores, sort, limit)
+            listing = views.Listing(tables, sort, limit)
 
     if wanted and not rows:
         raise RegretdError(f"There is no learner {shown(key)}")

@@ -13,8 +13,10 @@ from rich.table import Table
 from rich.text import Text
 
 from regretd.engine import summary
-from regretd.engine.profile import KINDS, split
-from regretd.engine.store import Store
+from regretd.engine.column import Column
+from regretd.engine.records import Record
+from regretd.engine.table import Table as State
+from regretd.learning.layout import KINDS
 from regretd.monitoring.logs import printable
 
 Row = dict[str, Any]
@@ -27,12 +29,12 @@ _PIPED_WIDTH = 2000  # So that no key is cut short
 class Listing:
     """Every learner's figures, in order."""
 
-    def __init__(self, stores: Iterable[Store], sort: str, limit: int | None) -> None:
+    def __init__(self, states: Iterable[State], sort: str, limit: int | None) -> None:
         self._keys: list[bytes] = []
-        parts = [summary.figures([])]
-        for store in stores:
-            self._keys += store.learners
-            parts.append(summary.figures(list(store.learners.values())))
+        parts = [summary.figures(Column.of([]))]
+        for keys, records in (state.columns() for state in states):
+            self._keys += [key or b"" for key in keys.tolist()]
+            parts.append(summary.figures(records))
         self._figures = figures = np.concatenate(parts)
         self.total = len(self._keys)
         self._order = np.array(sorted(range(self.total), key=self._keys.__getitem__), np.int64)
@@ -52,11 +54,12 @@ def _row(key: bytes, figures: Any) -> Row:
     return {"key": key.decode(), **dict(zip(_FIGURES, values, strict=True))}
 
 
-def detail(store: Store, key: bytes) -> Row:
-    record = store.learners[key]
-    settings = split(record)[1].settings.model_dump()
-    more = {"pending": len(store.memos(key)), "settings": settings, "weights": summary.weights(record)}
-    return _row(key, summary.figures([record])[0]) | more
+def detail(state: State, key: bytes) -> Row:
+    stored = state.get(key) or b""
+    record = Record.decode(stored)
+    settings = record.profile.settings.model_dump() | {"seed": record.seed}
+    more = {"pending": state.count_members(key), "settings": settings, "weights": summary.weights(record)}
+    return _row(key, summary.figures(Column.of([stored]))[0]) | more
 
 
 def print_json(rows: Iterable[Row]) -> None:

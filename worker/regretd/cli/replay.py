@@ -80,7 +80,7 @@ def replay(
                 break
 
     if export:
-        _write(export, (line + b"\n" for line in backup.export(main.engine.store)))
+        _write(export, (line + b"\n" for line in backup.export(main.engine.table)))
     if report and study:
         flags = _settings_as_flags(settings, limits)
         again = [*paths, *as_flags(options), *["--bandit"] * bandit, *flags, "--export", "learners.jsonl"]

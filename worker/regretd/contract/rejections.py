@@ -23,6 +23,7 @@ Reason = Literal[
     "unknown_id",
     "unknown_learner",
     "too_large",
+    "internal",
 ]
 
 _BOUNDS = {

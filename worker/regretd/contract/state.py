@@ -1,28 +1,24 @@
-"""The stored format: the records of the state topic, which exported learners carry too.
+"""The records of the state topic, which exported learners carry too. engine/records.py lays out their values.
 
     record key              value
-    KEY                     header, the learner's row, its profile in JSON, a newline, its sources' last seq in JSON
-    KEY 0xFF ID             header, a remembered decision's memo
-    0xFF "checkpoint"       header, the partition's checkpoint in JSON
+    KEY                     a learner
+    KEY 0xFF ID             one of its waiting requests
+    0xFF "checkpoint"       the partition's checkpoint, in JSON after a header
 
-No UTF-8 text holds the byte 0xFF. Numbers are little-endian float64, laid out in learning/layout.py. On its way out of
-the worker, each value gains the CRC-32C of its key and itself.
+No UTF-8 text holds the byte 0xFF. In every format, a value starts with the format's number and is sealed with the
+CRC-32C of its key and itself.
 """
 
 import struct
 
-from crc32c import crc32c
 from pydantic import BaseModel, ValidationError
 
 from regretd.errors import Refusal
 
-FORMAT = 1
-HEADER = struct.Struct("<HHI")  # The format version, the learner's kind, and how many bytes of numbers follow.
+FORMAT = 2
+HEADER = struct.Struct("<H6x")  # Of a checkpoint or a request
 SEPARATOR = b"\xff"
 CHECKPOINT_KEY = SEPARATOR + b"checkpoint"
-SEAL_BYTES = 4
-
-_PREFIX = FORMAT.to_bytes(2, "little")
 
 
 class Damaged(Refusal):
@@ -32,20 +28,8 @@ class Damaged(Refusal):
 class NewerFormat(Damaged):
     """A later release wrote them."""
 
-
-def seal(key: bytes, value: bytes) -> bytes:
-    return value + crc32c(value, crc32c(key)).to_bytes(SEAL_BYTES)
-
-
-def unseal(key: bytes, sealed: bytes) -> bytes:
-    value = sealed[:-SEAL_BYTES]
-    if len(value) < HEADER.size or crc32c(value, crc32c(key)) != int.from_bytes(sealed[-SEAL_BYTES:]):
-        raise Damaged("it is damaged: its checksum does not match")
-    if not value.startswith(_PREFIX):
-        raise NewerFormat(
-            f"it has format {HEADER.unpack_from(value)[0]}, newer than this release's {FORMAT}: upgrade regretd"
-        )
-    return value
+    def __init__(self, novelty: str) -> None:
+        super().__init__(f"it has {novelty}, which is newer than this release: upgrade regretd")
 
 
 class Checkpoint(BaseModel):
@@ -57,10 +41,10 @@ class Checkpoint(BaseModel):
     rerouted_id: str
     rerouted_offset: int
     homes: int  # The number of partitions that keys are hashed over.
-    records: int  # Learners and remembered decisions, so that a restore notices missing ones.
+    records: int  # Learners and waiting requests, so that a restore notices missing ones.
 
     def encode(self) -> bytes:
-        return HEADER.pack(FORMAT, 0, 0) + self.model_dump_json().encode()
+        return HEADER.pack(FORMAT) + self.model_dump_json().encode()
 
     @classmethod
     def decode(cls, value: bytes) -> "Checkpoint":

@@ -1,111 +1,201 @@
-"""Whether an event suits its learner, and the profile that the learner has once it is applied. Nothing changes here."""
+"""Whether the event in hand suits its learner. What only a change to the learner would mend, Python is asked for."""
 
-from collections.abc import Collection
-from typing import Any
+import math
 
-from regretd.contract.events import Parsed
-from regretd.contract.rejections import shown, too_large
-from regretd.contract.settings import LearnerSettings
-from regretd.engine.profile import KINDS, Experts, Profile, profile_of
-from regretd.engine.workbench import Learner, Workbench
-from regretd.errors import BadEvent
+from regretd.contract.state import Damaged
+from regretd.engine import entries, records, text
+from regretd.engine import events as e
+from regretd.engine.records import MISFIT
+from regretd.engine.text import NOWHERE
+from regretd.engine.work import ANY, Needs, Work, form, names, numbers, spare, spare_floats, string
+from regretd.errors import Unfit
+from regretd.jit import Floats, Octets, helper, inlined
+from regretd.jit.memory import integers, item, lowest_bit, part, put
+from regretd.learning import core
 from regretd.learning import layout as at
+from regretd.learning.layout import Plan
 
-_FEEDBACK = {
-    at.UNDECIDED: "losses, loss or forecasts",
-    at.EXPERTS: "losses",
-    at.BANDIT: "loss",
-    at.FORECASTS: "forecasts and outcome",
-    at.MATRIX: "matrix or vector",
-}
+_LARGEST_SIZE = 1e18
 
 
-def admit(
-    bench: Workbench, learner: Learner, event: Parsed, kind: int, experts: int | Collection[str] | None
-) -> Profile:
-    """`kind` is UNDECIDED if any scalar kind will do. `experts` is the event's size or names, if it shows them."""
-    profile = learner.profile
-    if profile is None:
-        return _first_profile(bench, learner, event.get("settings"), kind, experts)
-    if kind != profile.kind:
-        if at.MATRIX in (kind, profile.kind) or at.UNDECIDED not in (kind, profile.kind):
-            remedy = f"send it {_FEEDBACK[profile.kind]}, or use another key"
-            raise BadEvent("wrong_kind", f"this learner's kind is {KINDS[profile.kind]}; {remedy}")
-        if kind != at.UNDECIDED:
-            profile = profile.but(kind=kind)
-    if "settings" in event:
-        check_settings(profile, event["settings"])
-    if type(experts) is int:
-        if experts != profile.size or profile.names:
-            raise _wrong_shape(profile, f"size {experts}")
-    elif experts is not None:
-        return _with_names(bench, profile, experts)  # type: ignore[arg-type]
-    return profile
+@helper
+def action_of(work: Work) -> int:
+    actions = work.events.heads[work.event].actions
+    if actions == 1 << e.FORECASTS | 1 << e.OUTCOME:
+        return e.FORECASTS
+    if not actions or actions & actions - 1:
+        raise Unfit("malformed", "the event has {actions}")
+    return lowest_bit(actions)
 
 
-def admit_existing(bench: Workbench, learner: Learner, event: Parsed) -> Profile:
-    """For an event that suits every kind, and creates none."""
-    return admit(bench, learner, event, learner.profile.kind if learner.profile else at.UNDECIDED, None)
+@helper
+def state_wants(work: Work, action: int) -> None:
+    """Set the kind, size and names that the event wants of its learner. UNDECIDED stands for any scalar kind."""
+    shape, given = form(work, e.VALUES), numbers(work, e.VALUES)
+    work.kind, work.size, work.names = ANY, ANY, e.VALUES if shape == e.NAMED else ANY
+    if action in (e.LOSSES, e.FORECASTS, e.BACKTEST):
+        work.kind = at.EXPERTS if action == e.LOSSES else at.FORECASTS if action == e.FORECASTS else at.BANDIT
+        work.size = len(given) if shape == e.PLAIN else ANY
+    elif action in (e.MATRIX, e.VECTOR):
+        if shape == e.ODD:
+            raise Unfit("wrong_shape", "{action} has another shape; send {entries}, or that in both re and im")
+        work.kind, work.size = at.MATRIX, len(given) // (2 if shape == e.COMPLEX else 1)
+        work.size = int(math.sqrt(work.size)) if action == e.MATRIX else work.size
+    elif action == e.OUTCOME:
+        work.kind = at.FORECASTS
+    elif action == e.LOSS:
+        work.kind = at.BANDIT
+        if form(work, e.SERVED):
+            _check_draw(work)
+    elif action == e.ASK and shape != e.ALL:
+        if shape == e.ODD:
+            raise Unfit(
+                "malformed", 'ask is {question}; send true, a list of experts, {{"experts": n}} or {{"dimension": n}}'
+            )
+        if shape == e.PLAIN and not len(given):
+            raise Unfit("wrong_shape", "ask offers no expert; offer at least one")
+        work.kind = at.MATRIX if shape == e.DIMENSION else at.UNDECIDED
+        work.size = int(min(given[0], _LARGEST_SIZE)) if shape >= e.EXPERTS else ANY
 
 
-def shape_of(per_expert: list[Any] | dict[str, Any]) -> int | Collection[str]:
-    return len(per_expert) if type(per_expert) is list else per_expert.keys()  # type: ignore[union-attr]
+@helper
+def _check_draw(work: Work) -> None:
+    check_served(work, 1 << e.CHOICE | 1 << e.PROBABILITY, 1 << e.DISTRIBUTION | 1 << e.OFFERED)
+    named, offered = form(work, e.CHOICE) == e.NAMED, form(work, e.OFFERED)
+    work.names = ANY if not named else e.OFFERED if offered else e.CHOICE
+    found = not offered
+    if offered == form(work, e.CHOICE):
+        found = named and text.position_of(names(work, e.OFFERED), string(work, e.CHOICE)) != NOWHERE
+        for i in range(len(numbers(work, e.OFFERED))):
+            found |= numbers(work, e.OFFERED)[i] == numbers(work, e.CHOICE)[0]
+    if not found:
+        raise Unfit("wrong_shape", "served.choice is {choice}, which served.offered lacks; add it")
 
 
-def names_in(subset: list[Any]) -> Collection[str] | None:
-    """None if the subset is of indices. It is never of both."""
-    return dict.fromkeys(subset).keys() if type(subset[0]) is str else None
+@helper
+def check_served(work: Work, needed: int, optional: int) -> None:
+    """Each has a bit for each column."""
+    present = 0
+    for column in range(e.DISTRIBUTION, e.COLUMNS):
+        present |= (form(work, column) != e.ABSENT) << column
+    if present & ~optional != needed:
+        raise Unfit("malformed", "served has {served}")
 
 
-def check_settings(profile: Profile, given: LearnerSettings | None) -> None:
-    for name in sorted(given.model_fields_set if given else ()):
-        value, held = getattr(given, name), getattr(profile.settings, name)
-        if value != held and not (value is None and getattr(profile.asked, name) is None):
-            remedy = "leave it out, change it with configure if it can be, or delete the learner first"
-            raise BadEvent("settings_conflict", f"settings.{name} is {value}, but this learner has {held}; {remedy}")
+@helper
+def admit(work: Work) -> Plan:
+    """Check the learner's kind, settings and size, and return its plan."""
+    head = records.head_of(work.record)
+    if work.kind not in (ANY, head.kind + 0):
+        if at.MATRIX in (work.kind, head.kind + 0) or at.UNDECIDED not in (work.kind, head.kind + 0):
+            raise Unfit("wrong_kind", "this learner's kind is {kind}; send it {feedback}, or use another key")
+        if work.kind != at.UNDECIDED:
+            raise Needs("kind")
+    slot = entries.find(work.plans, plan_key(work))
+    if slot == NOWHERE:
+        raise Needs("plan")
+    plan, n = item(entries.value_of(work.plans, slot), at.PLAN), head.size + 0
+    if head.numbers != plan.numbers + plan.parts * n * (plan.vectors + n * plan.matrices):
+        raise Damaged(MISFIT)
+    if (work.size != ANY and (work.size != n or head.name_bytes)) or (work.names != ANY and not head.name_bytes):
+        raise Unfit("wrong_shape", "the event has {given}, but this learner has {held}; match it, or use another key")
+    return plan
 
 
-def check_size(bench: Workbench, kind: int, size: int, new_names: Collection[str]) -> None:
-    if size == 0:
-        raise BadEvent("wrong_shape", "the event has no expert; give at least one")
-    if kind == at.MATRIX and size > bench.limits.max_dimension:
-        raise too_large(bench.limits, f"the dimension is {size}", "max_dimension")
-    if kind != at.MATRIX and size > bench.limits.max_experts:
-        raise too_large(bench.limits, f"the learner would have {size} experts", "max_experts")
-    for name in new_names:
-        bench.check_name("the name", name)
+@helper
+def plan_key(work: Work) -> Octets:
+    """A plan is found by all that it depends on. That includes any settings that the event repeats, once checked."""
+    profile, settings = records.profile_of(work.record), names(work, e.SETTINGS)
+    repeats = form(work, e.SETTINGS) != e.ABSENT and not work.prepared
+    work.scratch_used = 0  # Python finds the key here.
+    key = spare(work, 8 + len(profile) + repeats * (8 + len(settings)))
+    head = records.head_of(work.record)
+    integers(key, 0, 1)[0] = head.kind | head.parts << 8
+    end = put(key, 8, profile)
+    if repeats:
+        integers(key, end, 1)[0] = head.seed
+        put(key, end + 8, settings)
+    work.key_bytes = len(key)
+    return key
 
 
-def _first_profile(
-    bench: Workbench, learner: Learner, given: LearnerSettings | None, kind: int, shape: int | Collection[str] | None
-) -> Profile:
-    if shape is None:
-        remedy = 'first send a round, or an ask with names, {"experts": n} or {"dimension": n}'
-        raise BadEvent("unknown_learner", f"there is no learner {shown(learner.key.decode())}; {remedy}")
-    experts: Experts = shape if isinstance(shape, int) else tuple(shape)
-    if given is None and (known := bench.first_profiles.get((kind, experts))):
-        return known
-    size, names = (experts, ()) if isinstance(experts, int) else (len(experts), experts)
-    check_size(bench, kind, size, names)
-    if given is None:
-        return bench.first_profiles.setdefault((kind, experts), profile_of(kind, experts, 1, bench.defaults, ()))
-    chosen = {name: getattr(given, name) for name in given.model_fields_set}
-    return profile_of(kind, experts, 1, bench.defaults.model_copy(update=chosen), chosen)
+@helper
+def aligned(work: Work, column: int) -> tuple[Floats, int]:
+    """The numbers of a named column, or zeros, in the learner's order with NaN for the rest; and how many are unknown."""
+    given, wanted, known = numbers(work, column), names(work, column), records.names_of(work.record)
+    if len(given) and text.same(wanted, known):
+        return given, 0
+    result = spare_floats(work, work.round.size)
+    if text.same(wanted, known):
+        core.fill(result, 0.0)
+        return result, 0
+    core.fill(result, math.nan)
+    length = text.index_length(len(result))
+    index, seed = integers(spare(work, 8 * length), 0, length), work.table.seed
+    text.make_index(known, index, seed)
+    start = i = unknown = 0
+    while start < len(wanted):
+        end = text.end_of(wanted, start) + 1
+        position = index[text.look_up(known, index, seed, part(wanted, start, end - start))]
+        if position == NOWHERE:
+            unknown += 1
+        else:
+            result[position] = given[i] if len(given) else 0.0
+        start, i = end, i + 1
+    return result, unknown
 
 
-def _with_names(bench: Workbench, profile: Profile, names: Collection[str]) -> Profile:
-    if not profile.names:
-        raise _wrong_shape(profile, "named experts")
-    if profile.positions.keys() >= names:  # type: ignore[operator]
-        return profile
-    new = tuple(name for name in names if name not in profile.positions)
-    check_size(bench, profile.kind, profile.size + len(new), new)
-    return profile.but(experts=profile.names + new)
+@helper
+def experts_in(work: Work, column: int, may_join: bool) -> Floats:
+    """A subset, as 0 for each expert in it and NaN for the others."""
+    if form(work, column) == e.NAMED:
+        offered, unknown = aligned(work, column)
+        if unknown and may_join:
+            raise Needs("names")
+        return offered
+    offered, positions = spare_floats(work, work.round.size), numbers(work, column)
+    core.fill(offered, math.nan)
+    for i in range(len(positions)):
+        if positions[i] >= len(offered) or records.head_of(work.record).name_bytes:
+            work.round.fault, work.round.column = positions[i], column
+            raise Unfit("wrong_shape", "{stranger}; use this learner's experts, {known}")
+        offered[int(positions[i])] = 0.0
+    return offered
 
 
-def _wrong_shape(profile: Profile, given: str) -> BadEvent:
-    if profile.kind == at.MATRIX:
-        held = f"dimension {profile.size}"
-    else:
-        held = f"experts named {shown(profile.names)}" if profile.names else f"a list of {profile.size} experts"
-    return BadEvent("wrong_shape", f"the event has {given}, but this learner has {held}; match it, or use another key")
+@helper
+def per_expert(work: Work, plan: Plan) -> Floats:
+    """The event's losses or forecasts."""
+    given = experts_in(work, e.VALUES, True) if form(work, e.VALUES) == e.NAMED else numbers(work, e.VALUES)
+    low, high, present = core.extremes(given)
+    if not present:
+        raise Unfit("wrong_shape", "{action} has no expert present; give at least one a number")
+    if low < plan.low or high > plan.high:
+        raise Unfit("out_of_range", "{stray}, {outside}")
+    return given
+
+
+@inlined
+def lone(work: Work, plan: Plan) -> float:
+    """The event's loss or outcome, or NaN."""
+    number = float(numbers(work, e.LONE)[0]) if form(work, e.LONE) else math.nan
+    if number < plan.low or number > plan.high:
+        raise Unfit("out_of_range", "{lone}, {outside}")
+    return number
+
+
+@helper
+def served_shares(work: Work) -> Floats:
+    """It may name experts that have retired since."""
+    check_served(work, 1 << e.DISTRIBUTION, 1 << e.CHOICE | 1 << e.PROBABILITY | 1 << e.OFFERED)
+    shares, named = numbers(work, e.DISTRIBUTION), records.head_of(work.record).name_bytes > 0
+    if form(work, e.DISTRIBUTION) != (e.NAMED if named else e.PLAIN) or not (named or len(shares) == work.round.size):
+        raise Unfit("wrong_shape", "served.distribution has another shape than losses; give it the same one")
+    total = 0.0
+    for i in range(len(shares)):
+        total += -math.inf if shares[i] < 0 else 0.0 if math.isnan(shares[i]) else shares[i]
+    if abs(total - 1) > core.SUM_TOLERANCE:
+        raise Unfit(
+            "out_of_range", "served.distribution sums to {total}; send probabilities that are at least 0 and sum to 1"
+        )
+    return aligned(work, e.DISTRIBUTION)[0] if named else shares

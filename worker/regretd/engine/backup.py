@@ -1,102 +1,131 @@
 """Learners as `restore` events, and back. What comes back is checked in full, since kernels trust their numbers."""
 
 import base64
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import orjson
-from pydantic import TypeAdapter
 
-from regretd.contract import state
 from regretd.contract.rejections import shown
-from regretd.engine.profile import KINDS, Profile, split
-from regretd.engine.store import Store
+from regretd.contract.state import SEPARATOR, Damaged
+from regretd.engine import records, seals, text
+from regretd.engine.column import Column
+from regretd.engine.records import CHANCE, CHOICE, SERIAL, SERVED, Record
+from regretd.engine.table import Table
 from regretd.errors import BadEvent
 from regretd.jit import Floats
 from regretd.learning import layout as at
 
-_LINE_BYTES = 500_000  # Remembered decisions spill into further lines, to fit any topic that the learner fits.
-_SOURCES = TypeAdapter(dict[str, int])
+_LINE_BYTES = 500_000  # Waiting requests spill into further lines, to fit any topic that the learner fits.
+_AT_ONCE = 256  # Records
+_NOT_NEGATIVE = ("tau", "squares", "spread", "count", "peak")
 
 
-def export(store: Store, keys: Iterable[bytes] | None = None) -> Iterator[bytes]:
+def export(table: Table, keys: Collection[bytes] | None = None) -> Iterator[bytes]:
     """JSON lines, without their newlines."""
-    for key in store.learners if keys is None else keys:
-        name, part = key.decode(), dict[str, Any](learner=_text(store.learners[key]))
-        size = len(part["learner"])
-        for request, memo in store.memos(key).items():
-            text = _text(memo)
-            if size + len(text) > _LINE_BYTES:
-                yield orjson.dumps({"key": name, "restore": part})
+    names, values = table.columns() if keys is None else (Column.of([*keys]), Column.of([*map(table.get, keys)]))
+    for first in range(0, len(names), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        for key, learner in zip(names.take(some).tolist(), _texts(values.take(some)), strict=True):
+            yield from _lines(table, key or b"", learner)
+
+
+def _lines(table: Table, key: bytes, learner: str) -> Iterator[bytes]:
+    part, size = dict[str, Any](learner=learner), len(learner)
+    requests = table.members(key)
+    while table.entries.members and (some := dict(islice(requests, _AT_ONCE))):
+        for request, value in zip(some, _texts(Column.of([*some.values()])), strict=True):
+            if size + len(value) > _LINE_BYTES:
+                yield orjson.dumps({"key": key.decode(), "restore": part})
                 part, size = {}, 0
-            part.setdefault("pending", {})[request.decode()] = text
-            size += len(request) + len(text) + len('"":"",')
-        yield orjson.dumps({"key": name, "restore": part})
+            part.setdefault("pending", {})[request.decode()] = value
+            size += len(request) + len(value) + len('"":"",')
+    yield orjson.dumps({"key": key.decode(), "restore": part})
 
 
-def _text(value: bytes) -> str:
-    return base64.b64encode(state.seal(b"", value)).decode()  # Sealed without the key, so that it can be renamed.
+def _texts(values: Column) -> list[str]:
+    sealed = seals.seal(Column.of([b""] * len(values)), values)
+    return [base64.b64encode(value or b"").decode() for value in sealed.tolist()]
 
 
-def _value(text: str) -> bytes:
-    return state.unseal(b"", base64.b64decode(text, validate=True))
-
-
-def read_learner(text: str) -> tuple[Floats, Profile, bytes]:
-    try:
-        numbers, profile, sources = split(_value(text))
-        _check_profile(profile)
-        _SOURCES.validate_json(sources or b"{}", strict=True)
-        row = np.frombuffer(numbers)
-        _require(len(numbers) == profile.row_bytes, "its numbers are cut short")
-        _require(np.isfinite(row).sum() + np.isnan(row[at.BOUND]) == len(row), "it has numbers that are not finite")
-        counts = row[[at.ROUNDS, at.DRAWS, at.THEOREM]].tolist()
-        _require(all(0 <= count < 2**52 and count.is_integer() for count in counts), "its counts are not counts")
-        _require(row[[at.TAU, at.SQUARES, at.SPREAD, at.COUNT]].min() >= 0, "it has a negative scale")
-        _require(row[at.TAU] > 0 or not profile.settings.epsilon, "its temperature does not fit its epsilon")
-    except (state.Damaged, ValueError, TypeError, ArithmeticError) as error:
-        raise _unreadable("restore.learner", error) from None
-    return row, profile, sources
-
-
-def _check_profile(profile: Profile) -> None:
-    _require(profile.kind in range(len(KINDS)) and type(profile.size) is int and profile.size > 0, "it has no experts")
-    _require(profile.parts == 1 or (profile.parts, profile.kind) == (2, at.MATRIX), "its kind does not fit its numbers")
-    _require(all(type(name) is str for name in (*profile.names, *profile.chosen)), "its names are not text")
-    _require({"epsilon", "rule"} >= {*profile.chosen}, "it has settings that do not exist")
-    _require(len(profile.positions) == len(profile.names), "it has a name twice")
-    _require(not (profile.names and profile.kind == at.MATRIX), "it is a matrix learner with names")
-
-
-def read_memos(pending: Mapping[str, str], profile: Profile, row: Floats) -> list[tuple[str, Floats]]:
-    """Oldest first."""
-    memos = []
-    for request, text in pending.items():
+def _values(fields: list[str], texts: Iterable[str], key: bytes) -> list[bytes]:
+    """`key` is any that such records could have."""
+    sealed = []
+    for field, encoded in zip(fields, texts, strict=True):
         try:
-            value = _value(text)
-            memo = np.frombuffer(value[state.HEADER.size :])
-            _require(len(memo) >= at.MEMO_HEADER and _fits(memo, profile, row), "it belongs to another learner")
-        except (state.Damaged, ValueError) as error:
-            raise _unreadable(f"restore.pending[{shown(request)}]", error) from None
-        memos.append((request, memo))
-    memos.sort(key=lambda named: float(named[1][at.SERIAL]))
-    if len({float(memo[at.SERIAL]) for _, memo in memos}) < len(memos):
+            sealed.append(base64.b64decode(encoded, validate=True))
+        except ValueError as error:
+            raise _unreadable(field, error) from None
+    values, faults = seals.unseal(Column.of([key] * len(sealed)), Column.of(sealed), keyed=False)
+    for index, fault in faults.items():
+        raise _unreadable(fields[index], fault)
+    return [value or b"" for value in values.tolist()]
+
+
+def read_learner(encoded: str) -> Record:
+    [value] = _values(["restore.learner"], [encoded], b"k")
+    try:
+        record = Record.decode(value)
+        _check_row(record)
+        names, sources, tags = text.listed(record.names), text.listed(record.sources), record.tags
+        _require(len({*names}) == len(names), "it has a name twice")
+        _require(all(str(int(seq)) == seq for seq in sources[1::2]), "its seq numbers are not numbers")
+        _require(_counts(tags) and (np.diff(tags) > 0).all(), "its experts are out of order")
+    except (Damaged, ValueError) as error:
+        raise _unreadable("restore.learner", error) from None
+    return record
+
+
+def _check_row(record: Record) -> None:
+    row, rule = record.row, record.profile.rule
+    _require(np.isfinite(row).sum() + np.isnan(row[at.BOUND]) == len(row), "it has numbers that are not finite")
+    _require(_counts(row[[at.ROUNDS, at.DRAWS, at.THEOREM]]), "its counts are not counts")
+    named: dict[str, Any] = dict(zip(rule.numbers, row[at.COMMON :], strict=False))
+    if not rule.matrices:
+        named |= zip(rule.vectors, row[rule.header :].reshape(-1, record.size), strict=True)
+    _require(all(np.min(named.get(name, 0)) >= 0 for name in _NOT_NEGATIVE), "it has a negative scale")
+    _require(not record.profile.settings.epsilon or named["tau"] > 0, "its temperature does not fit its epsilon")
+
+
+def read_requests(pending: Mapping[str, str], record: Record) -> list[tuple[str, bytes]]:
+    """Oldest first."""
+    fields = [f"restore.pending[{shown(name)}]" for name in pending]
+    requests = {}
+    for field, name, value in zip(fields, pending, _values(fields, pending.values(), b"k" + SEPARATOR), strict=True):
+        numbers = records.decode_request(value)
+        if not _fits(numbers, record):
+            raise _unreadable(field, ValueError("it belongs to another learner"))
+        requests[float(numbers[SERIAL])] = name, value
+    if len(requests) < len(pending):
         raise _unreadable("restore.pending", ValueError("it has one decision twice"))
-    return memos
+    return [requests[serial] for serial in sorted(requests)]
 
 
-def _fits(memo: Floats, profile: Profile, row: Floats) -> bool:
-    numbers, choice = memo[at.MEMO_HEADER :], float(memo[at.CHOICE])
-    if memo[at.LENGTH] != len(numbers) or not 0 < memo[at.SERIAL] <= row[at.DRAWS]:
+def _fits(numbers: Floats, record: Record) -> bool:
+    served, choice, kind = numbers[SERVED:], numbers[CHOICE], record.profile.kind
+    if not (0 < numbers[SERIAL] <= record.row[at.DRAWS] and np.isfinite(numbers[CHANCE])):
         return False
-    if np.isinf(memo).any() or np.isnan(memo[: at.MEMO_HEADER]).any():
+    if kind == at.MATRIX:
+        lengths = [parts * record.size * (record.size + 1) for parts in (1, record.profile.parts)]
+        return len(served) in lengths and bool(np.isfinite(served).all())
+    tagged, tag, entries = {}, 0.0, iter(served.tolist())
+    for number in entries:
+        if number == np.inf:
+            if not tag <= (tag := next(entries, -1.0)):
+                return False
+        else:
+            tagged[tag], tag = number, tag + 1
+    if tag > (record.tags[-1] if len(record.tags) else record.size) or -np.inf in tagged.values():
         return False
-    if profile.kind == at.MATRIX:
-        return len(numbers) == profile.memo_length and not np.isnan(numbers).any()
-    drawn = choice.is_integer() and 0 <= choice < len(numbers) and not np.isnan(numbers[int(choice)])
-    undrawn = choice == at.RETIRED or (choice == at.NOT_DRAWN and profile.kind == at.FORECASTS)
-    return len(numbers) <= profile.size and (drawn or undrawn)
+    if choice == at.NOT_DRAWN:
+        return kind == at.FORECASTS
+    return not (served < 0).any() and (choice == at.RETIRED or tagged.get(choice, 0) > 0)
+
+
+def _counts(numbers: Floats) -> bool:
+    return bool(((numbers >= 0) & (numbers < 2**52) & (numbers == np.floor(numbers))).all())
 
 
 def _require(holds: Any, fault: str) -> None:

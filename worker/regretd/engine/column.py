@@ -3,10 +3,13 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from regretd.jit import Integers, Octets, inlined, leaf
+from regretd.jit import Integers, Octets, kernel
+from regretd.jit.memory import part, put
 
 NULL = -1
 
@@ -23,8 +26,29 @@ class Column:
         sizes = np.maximum(lengths, 0)
         return cls(np.frombuffer(b"".join(filter(None, items)), np.uint8), sizes.cumsum() - sizes, lengths)
 
+    @classmethod
+    def over(cls, data: Octets, starts: Integers, lengths: Integers) -> "Column":
+        view = data.view()
+        view.flags.writeable = False
+        return cls(view, starts, lengths)
+
     def __len__(self) -> int:
         return len(self.starts)
+
+    def __getitem__(self, index: int) -> bytes | None:
+        start, length = self.starts.item(index), self.lengths.item(index)
+        return None if length == NULL else bytes(self.data.data[start : start + length])
+
+    def fields(self, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """The start of each string, which must be long enough, as an item of this type."""
+        if not len(self):
+            return np.zeros(0, dtype)
+        return np.ndarray(len(self.data) - dtype.itemsize + 1, dtype, self.data, strides=(1,))[self.starts]
+
+    def equals(self, string: bytes) -> NDArray[np.bool_]:
+        equal = self.lengths == len(string)
+        equal[equal] = self.take(np.flatnonzero(equal)).fields(np.dtype(f"V{len(string)}")) == np.void(string)
+        return equal
 
     def take(self, indices: Integers | slice) -> "Column":
         return Column(self.data, self.starts[indices], self.lengths[indices])
@@ -46,18 +70,8 @@ class Column:
         return joined.tobytes()
 
 
-@inlined
-def copy(target: Octets, at: int, source: Octets, start: int, length: int) -> int:
-    # Slices from 0 let the compiler see that no index is negative, and copy in vectors.
-    into, out_of = target[at : at + length], source[start : start + length]
-    for i in range(length):
-        into[i] = out_of[i]
-    return at + length
-
-
-@leaf
+@kernel
 def _join(data: Octets, starts: Integers, lengths: Integers, ending: Octets, joined: Octets) -> None:
     at = 0
     for i in range(len(starts)):
-        at = copy(joined, at, data, starts[i], max(lengths[i], 0))
-        at = copy(joined, at, ending, 0, len(ending))
+        at = put(joined, put(joined, at, part(data, starts[i], max(lengths[i], 0))), ending)

@@ -1,30 +1,43 @@
-"""The engine: events in; decisions and rejections out; changes left in the store, uncommitted."""
+"""The engine: events in; decisions and rejections out; changes left in the table, uncommitted."""
 
+import contextlib
+import functools
+import importlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import threadpoolctl
 
-from regretd.contract.rejections import Rejection, too_large
+from regretd.contract.events import ACTIONS
+from regretd.contract.rejections import Rejection, shown, too_large
 from regretd.contract.settings import LearnerSettings, Limits
-from regretd.engine import writing
+from regretd.contract.state import Damaged, NewerFormat
+from regretd.engine import entries, reshaping, running, upkeep, writing
+from regretd.engine import events as e
+from regretd.engine.case import Case
 from regretd.engine.column import Column
-from regretd.engine.dispatch import apply_all
-from regretd.engine.parsing import json_parser, rejection_of
-from regretd.engine.profile import resolve
-from regretd.engine.store import Store
-from regretd.engine.workbench import Spoiled, Workbench
-from regretd.errors import BadEvent, BadSettings, Refusal
+from regretd.engine.decoding import Decoder
+from regretd.engine.entries import Full
+from regretd.engine.events import Events
+from regretd.engine.parsing import blame
+from regretd.engine.profile import Profile
+from regretd.engine.table import Table
+from regretd.engine.work import REPLY, Needs, Work
+from regretd.errors import BadEvent, BadSettings, Unfit
 from regretd.jit import Integers
 from regretd.learning import layout as at
+from regretd.learning.layout import Round
 
-Texts = Sequence[bytes | None]
+_STOP_WORK = 20_000  # What Python's help or a rejection costs, besides some for each byte of the learner
+_PLAN_BYTES_KEPT = 2**22
 
 
 @dataclass(frozen=True)
 class Results:
-    """What became of a slice of a batch. Indices count from the start of the batch."""
+    """What became of a slice of some events."""
 
     end: int  # Every event before this one has now been dealt with.
     accepted: Integers
@@ -34,89 +47,169 @@ class Results:
     evicted: int
 
 
-@dataclass(frozen=True)
-class _Batch:
-    keys: Texts
-    values: Texts
-    origins: Integers | None
-    default_key: bytes | None
-
-
 class Engine:
-    def __init__(self, defaults: LearnerSettings, limits: Limits, store: Store | None = None) -> None:
+    def __init__(self, defaults: LearnerSettings, limits: Limits, table: Table | None = None) -> None:
         check_defaults(defaults)
-        self.defaults, self.limits, self.store = defaults, limits, store or Store()
-        self._bench: Workbench | None = None
-        self._parser = json_parser(limits)
+        self.defaults, self.limits, self.table = defaults, limits, Table() if table is None else table
+        self.decoder, self._plans = Decoder(limits), Table()
+        self.work = work = Work(max_record_bytes=limits.max_record_bytes)
+        work.max_state_bytes, work.max_name_bytes = (
+            min(limits.max_state_bytes, 2**62),
+            min(limits.max_name_bytes, 2**62),
+        )
+        work.table, work.plans, work.round = self.table.entries, self._plans.entries, Round()
+        work.scratch, work.answers = np.empty(1024, np.uint8), np.empty(1024)
 
     def process(
-        self, keys: Texts, values: Texts, origins: Integers | None = None, default_key: bytes | None = None
+        self, keys: Column, values: Column, origins: Integers | None = None, default_key: bytes | None = None
     ) -> Iterator[Results]:
-        """Apply events in order, a slice of bounded work at a time: a small event can have a large decision.
+        """Apply JSON records in order. `origins` has each one's partition and offset."""
+        first = 0
+        for events in self.decoder.decode(keys, values, default_key):
+            yield from self.apply(events, None if origins is None else origins[first : first + len(events)], first)
+            first += len(events)
 
-        `origins` has each event's partition and offset. `default_key` serves events that name no learner.
-        """
-        batch, start, width = _Batch(keys, values, origins, default_key), 0, len(values)
-        while start < len(values):
-            try:
-                results = self._attempt(batch, start, min(start + width, len(values)))
-                width = (results.end - start) * 5 // 4 + 1
-            except Refusal:
-                raise
-            except Exception as error:
-                # The store is untouched. Halving finds the event at fault, so that no event can block the rest.
-                if width > 1:
-                    width = min(width, len(values) - start) // 2 or 1
-                    continue
-                rejections = [(start, self._rejection(batch, start, _as_fault(error)))]
-                results = Results(start + 1, np.zeros(0, np.int64), Column.of([]), rejections, Counter(), 0)
-            start = results.end
+    def apply(self, events: Events, origins: Integers | None = None, first: int = 0) -> Iterator[Results]:
+        """A slice of bounded work at a time: a small event can have a large decision. Indices count from `first`."""
+        work, start = self.work, 0
+        while start < len(events):
+            with self.table.lock:
+                self.begin(events, start, origins)
+                while True:
+                    try:
+                        self.proceed()
+                        break
+                    except Exception as error:
+                        events.reject(work.event, blame(error, events.string(work.event, e.KEY)))
+                        work.spent += _STOP_WORK
+                results = self._results(start, first)
+            start = work.event
             yield results
 
-    def _attempt(self, batch: _Batch, start: int, end: int) -> Results:
-        bench, self._bench = self._bench, None  # If this fails, it is not seen again.
-        if not (bench and bench.reusable):
-            bench = Workbench(self.store, self.defaults, self.limits)
-        tape, keys, values = bench.tape, batch.keys[start:end], batch.values[start:end]
-        labels, faults = apply_all(bench, keys, values, self._parser, batch.default_key)
-        rejections = [(start + index, self._rejection(batch, start + index, fault)) for index, fault in faults]
+    def begin(self, events: Events, start: int = 0, origins: Integers | None = None) -> None:
+        """Start a slice."""
+        work, self._events, self._origins = self.work, events, origins
+        work.events, work.replies = events.arrays, np.empty(len(events) - start, REPLY)
+        work.event, work.spent, work.replied, work.answered = start, 0, 0, 0
 
-        end = start + len(labels) + len(rejections)
-        accepted = np.arange(start, end)
-        if rejections:
-            accepted = np.delete(accepted, [index for index, _ in faults])
-        origins = None if batch.origins is None else batch.origins[accepted]
-        decisions, forms = writing.write(list(tape.forms), tape.answers(), labels, origins, tape.work)
-        if labels and (longest := decisions.lengths.max()) > self.limits.max_record_bytes:
-            fault = too_large(self.limits, f"the decision would take {longest} bytes", "max_record_bytes", "set top")
-            raise Spoiled(fault)
+    def proceed(self) -> None:
+        """Finish the slice. If an event fails, it is undone and stays the one in hand, and its error is raised."""
+        work = self.work
+        with contextlib.ExitStack() as holding:
+            try:
+                while True:
+                    try:
+                        running.run(work)
+                        return
+                    except (Full, Needs, Unfit) as stop:
+                        self.resolve(stop, holding)
+            except BaseException as error:
+                entries.undo(work.table, work.table.kept)
+                work.begun = work.prepared = False
+                if isinstance(error, Damaged):
+                    fact = (
+                        f"The learner {shown(self._events.string(work.event, e.KEY).decode())} cannot be read: {error}"
+                    )
+                    remedy = "" if isinstance(error, NewerFormat) else ". Stop the workers and run `regretd reset`"
+                    raise Damaged(fact + remedy) from None
+                raise
+            finally:
+                work.one_thread = False
 
-        actions: Counter[str] = Counter()
-        for form, count in zip(tape.forms, np.bincount(forms).tolist(), strict=False):
-            if count and form.move.action:
-                actions[form.move.action] += count
-        results = Results(end, accepted, decisions, rejections, actions, bench.evicted)
-        bench.save()
-        self._bench = bench if bench.reusable else None
-        return results
+    def resolve(self, stop: Exception, holding: contextlib.ExitStack) -> None:
+        """Do what the kernel stopped for, or raise the event's fault."""
+        work, need = self.work, stop.args[0]
+        if need == "measure":
+            self._measure()
+            return None
+        entries.undo(work.table, work.attempt)
+        if isinstance(stop, Full):
+            return self._grow(need)
+        case = Case(work, self._events, self.table, self.limits)
+        case.check_key()
+        if isinstance(stop, Unfit):
+            raise case.rejection(stop)
+        match need:
+            case "one_thread":  # The number of threads changes the last bits of LAPACK's results.
+                work.one_thread = bool(holding.enter_context(_thread_pools().limit(limits=1)))
+                return None
+            case "request":
+                raise case.unknown_id()
+            case "plan":
+                self._add_plan(case)
+            case "learner":
+                reshaping.create(case, self.defaults)
+            case "kind":
+                reshaping.decide_kind(case)
+            case "names":
+                reshaping.join(case)
+            case "complex":
+                reshaping.make_complex(case)
+            case "upkeep":
+                upkeep.prepare(case)
+                work.prepared = True
+        work.spent += _STOP_WORK + 16 * len(case.stored or b"")
+        return None
 
-    def _rejection(self, batch: _Batch, index: int, fault: BadEvent) -> Rejection:
-        rejection = rejection_of(fault, batch.keys[index], batch.values[index], batch.default_key, self.limits)
-        if batch.origins is not None:
-            rejection.partition, rejection.offset = batch.origins[index].tolist()
-        return rejection
+    def _add_plan(self, case: Case) -> None:
+        if not self.work.prepared:
+            reshaping.check_settings(case, case.record)
+        if self._plans.entries.heap_used > _PLAN_BYTES_KEPT:
+            self._plans = Table()
+            self.work.plans = self._plans.entries
+        self._plans.put(self.work.scratch[: self.work.key_bytes].tobytes(), case.record.profile.plan)
+        self._plans.commit()
+
+    def _grow(self, array: str) -> None:
+        work = self.work
+        if array == "scratch":
+            work.scratch = np.empty(2 * work.scratch_used, np.uint8)
+        elif array == "answers":
+            work.answers = np.concatenate((work.answers, np.empty(len(work.answers))))
+        else:
+            self.table.grow(array)
+
+    def _measure(self) -> None:
+        """The event's decision may be too long, which only writing it can tell."""
+        work = self.work
+        replies = work.replies[work.replied : work.replied + 1].copy()
+        replies["action"][replies["action"] == e.BACKTEST] = e.ASK
+        answer = work.answers[work.answered : work.answered + replies["answers"][0]]
+        origins = None if self._origins is None else self._origins[replies["event"]]
+        if (length := writing.write(work, replies, answer, origins).lengths[0]) > self.limits.max_record_bytes:
+            raise too_large(self.limits, f"the decision would take {length} bytes", "max_record_bytes", "set top")
+        running.accept(work)
+
+    def _results(self, start: int, first: int) -> Results:
+        work, events, origins = self.work, self._events, self._origins
+        replies = work.replies[: work.replied]
+        accepted = replies["event"]
+        decisions = writing.write(
+            work, replies, work.answers[: work.answered], None if origins is None else origins.take(accepted, 0)
+        )
+        rejections = []
+        for index in sorted(index for index in events.faults if start <= index < work.event):
+            rejection = self.decoder.parser.rejection(
+                events.faults[index], events.string(index, e.KEY), events.sent(index)
+            )
+            if origins is not None:
+                rejection.partition, rejection.offset = origins[index].tolist()
+            rejections.append((first + index, rejection))
+        counts = zip(ACTIONS, np.bincount(replies["action"]).tolist(), strict=False)
+        actions = Counter({action: count for action, count in counts if count})
+        return Results(
+            first + work.event, first + accepted, decisions, rejections, actions, int(replies["evicted"].sum())
+        )
 
 
 def check_defaults(defaults: LearnerSettings) -> None:
     try:
-        resolve(at.EXPERTS, defaults, ())
+        Profile.resolved(at.EXPERTS, defaults, ())
     except BadEvent as fault:
         raise BadSettings(str(fault).removeprefix("settings.")) from None
 
 
-def _as_fault(error: Exception) -> BadEvent:
-    if isinstance(error, Spoiled):
-        return error.fault
-    if isinstance(error, FloatingPointError):
-        return BadEvent("out_of_range", "the event's result is not finite; send smaller numbers")
-    return BadEvent("malformed", f"regretd failed on this event ({type(error).__name__}); please report it")
+@functools.cache
+def _thread_pools() -> Any:
+    importlib.import_module("scipy.linalg")  # Only libraries that are loaded can be found.
+    return threadpoolctl.ThreadpoolController()

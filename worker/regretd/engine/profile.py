@@ -1,183 +1,115 @@
-"""A learner's profile: all of it that is not a number. Learners that are alike share one."""
+"""A learner's profile: its kind, its rule and the settings in force."""
 
 import math
-import struct
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
-import orjson
+import numpy as np
 
-from regretd.contract import state
-from regretd.contract.rejections import shown
 from regretd.contract.settings import LearnerSettings
 from regretd.errors import BadEvent
+from regretd.jit import Floats
+from regretd.jit.structs import address_of
 from regretd.learning import layout as at
-from regretd.learning import rows
+from regretd.learning.layout import KINDS
+from regretd.learning.rule import Rule, all_rules, rule_names
 
-KINDS = ("undecided", "experts", "bandit", "forecasts", "matrix")
+RESOLVED = ("epsilon", "rule", "range")  # The settings whose values in force may differ from those asked for
 
-Experts = int | tuple[str, ...]  # A list's length or a matrix's dimension; or names
-PerExpert = list[float | None] | dict[str, float | None]
-
-INCOMPLETE = (LookupError, TypeError, struct.error)
-
-_RULES = {at.BANDIT: ("adahedge",), at.FORECASTS: ("mlpol", "adahedge"), at.UNDECIDED: ("adahedge", "hedge", "mlpol")}
-_ROW_START, _unpack_header = state.HEADER.size, state.HEADER.unpack_from
-_CACHE_WEIGHT = 2_000_000  # About as many numbers and names as the cached profiles may hold
+_LOSS_FUNCTIONS = {"square": at.SQUARE, "absolute": at.ABSOLUTE, "pinball": at.PINBALL}
 
 
+@dataclass(frozen=True)
 class Profile:
-    """Immutable. `asked` is the worker's defaults under the creating event's settings, which `chosen` names."""
+    """Its seed is left to the record, so that learners that differ only in their seeds share one."""
 
-    def __init__(self, encoded: bytes) -> None:
-        kind, experts, parts, asked, chosen = orjson.loads(encoded)
-        self.kind: int = kind
-        self.names: tuple[str, ...] = () if isinstance(experts, int) else tuple(experts)
-        self.size: int = len(self.names) or experts
-        self.parts: int = parts
-        self.asked = LearnerSettings.model_validate_json(orjson.dumps(asked))
-        self.chosen: tuple[str, ...] = tuple(chosen)
-        self.settings = resolve(kind, self.asked, self.chosen)
-        self.range = self.settings.range
-        self.positions = {name: position for position, name in enumerate(self.names)}
-        self.row_bytes = 8 * at.row_length(kind, self.size, parts)
-        self.memo_length = parts * self.size * (self.size + 1) if kind == at.MATRIX else self.size
-        self.tail = encoded + b"\n"
-        self.record_bytes = state.HEADER.size + self.row_bytes + len(self.tail)
-        self.forms: dict[Any, Any] = {}  # Kept by forms.py
-        self.pack_numbers = struct.Struct(f"{self.size}d").pack
+    kind: int
+    settings: LearnerSettings
+    asked: LearnerSettings  # The worker's defaults, under the settings of the event that created the learner
+    chosen: tuple[str, ...]  # Whether that event gave the epsilon, and the rule
+    parts: int = 1
 
-    def but(self, **changes: Any) -> "Profile":
-        now: dict[str, Any]
-        now = {"kind": self.kind, "experts": self.names or self.size, "parts": self.parts, "asked": self.asked}
-        return profile_of(chosen=self.chosen, **now | changes)
+    @classmethod
+    def resolved(cls, kind: int, asked: LearnerSettings, chosen: Collection[str]) -> "Profile":
+        """A default that does not suit the kind gives way; what the sender chose never does."""
+        rules, epsilon = rule_names(kind), asked.epsilon
+        rule: str | None = asked.rule
+        rule_chosen = "rule" in chosen and rule is not None
+        if "epsilon" not in chosen and ("hedge" not in rules or (rule_chosen and rule != "hedge")):
+            epsilon = None
+        doubtful = "epsilon" in chosen or rule not in rule_names(at.EXPERTS)
+        if not rule_chosen and (rule not in rules or (doubtful and (rule == "hedge") == (epsilon is None))):
+            rule = "hedge" if epsilon else rules[0]
 
-    @cached_property
-    def header(self) -> bytes:
-        return state.HEADER.pack(state.FORMAT, self.kind, self.row_bytes)
+        if epsilon and "hedge" not in rules:
+            raise _conflict(f"settings.epsilon is {epsilon}, but a {KINDS[kind]} learner tunes itself; leave it out")
+        if rule not in rules:
+            raise _conflict(f"settings.rule is {rule}, which a {KINDS[kind]} learner lacks; use {' or '.join(rules)}")
+        if (rule == "hedge") != bool(epsilon):
+            fact = f"settings.rule is {rule} and epsilon is {epsilon}"
+            raise _conflict(f"{fact}; give epsilon with hedge, and only with it")
+        asked = _checked(asked.model_copy(update={"seed": 0}))
+        in_force = {"epsilon": epsilon, "rule": rule, "range": asked.range or ((0.0, 1.0) if epsilon else None)}
+        return cls(kind, asked.model_copy(update=in_force), asked, tuple(sorted({"epsilon", "rule"} & {*chosen})))
 
-    @cached_property
-    def blank_row(self) -> bytes:
-        low, high = self.range or (0, 1)
-        return rows.blank(self.kind, self.size, self.parts, self.settings.epsilon, high - low).tobytes()
+    def configured(self, changes: dict[str, Any]) -> "Profile":
+        asked = _checked(self.asked.model_copy(update=changes))
+        return replace(self, settings=self.settings.model_copy(update=changes), asked=asked)
 
-    def pack(self, field: str, given: PerExpert) -> bytes:
-        """One number for each expert, in the row's order, with NaN for the absent. Checks them against the range."""
-        try:
-            return self.pack_complete(given)
-        except INCOMPLETE:
-            every = given if isinstance(given, list) else list(map(given.get, self.names))
-        if every.count(None) == len(every):
-            raise BadEvent("wrong_shape", f"{field} has no expert present; give at least one a number")
-        if self.range:
-            for expert, number in enumerate(given) if isinstance(given, list) else given.items():
-                self.check_range(field, number, expert)
-        return self.pack_numbers(*[math.nan if number is None else number for number in every])
+    def check_repeated(self, given: LearnerSettings, seed: int) -> None:
+        for name in sorted(given.model_fields_set):
+            value, held = getattr(given, name), seed if name == "seed" else getattr(self.settings, name)
+            if value != held and not (value is None and getattr(self.asked, name) is None):
+                remedy = "leave it out, change it with configure if it can be, or delete the learner first"
+                raise _conflict(f"settings.{name} is {value}, but this learner has {held}; {remedy}")
 
     @cached_property
-    def pack_complete(self) -> Callable[[Any], bytes]:
-        """`pack` for just the learner's experts, all present and in range. Anything else raises one of INCOMPLETE."""
-        pack, size, names, bounds = self.pack_numbers, self.size, self.names, self.range
-        if not names and not bounds:
-            return lambda given: pack(*given)
-        in_order = itemgetter(*names) if size > 1 and names else lambda given: (given[names[0]],)
+    def rule(self) -> Rule:
+        """An undecided learner has learnt nothing, so that any rule serves it alike."""
+        kind, name = self.kind, str(self.settings.rule)
+        if kind == at.UNDECIDED:
+            kind, name = at.EXPERTS, "hedge" if self.settings.epsilon else "adahedge"
+        return all_rules()[kind, name, self.parts]
 
-        def pack_checked(given: Any) -> bytes:
-            numbers = in_order(given) if names else given
-            if len(given) != size or (bounds and not bounds[0] <= min(numbers) <= max(numbers) <= bounds[1]):
-                raise LookupError
-            return pack(*numbers)
+    def blank_row(self, size: int) -> Floats:
+        low, high = self.settings.range or (0, 1)
+        return self.rule.blank(size, self.settings.epsilon or 0, high - low)
 
-        return pack_checked
+    @property
+    def blames(self) -> bool:
+        """Whether an evicted request counts as `missing_loss`, which makes an undecided learner a bandit."""
+        may_route = all(getattr(self.asked, name) in (None, *rule_names(at.BANDIT)) for name in self.chosen)
+        return self.settings.missing_loss is not None and self.kind in (at.UNDECIDED, at.BANDIT) and may_route
 
-    def check_range(self, field: str, number: float | None, expert: int | str | None = None) -> None:
-        if self.range and number is not None and not self.range[0] <= number <= self.range[1]:
-            raise self.out_of_range(f"{field}{'' if expert is None else f'[{shown(expert)}]'} is {number}")
-
-    def out_of_range(self, fact: str) -> BadEvent:
-        remedy = "rescale or clip it, or create the learner with a wider settings.range"
-        return BadEvent("out_of_range", f"{fact}, outside this learner's range {list(self.range or ())}; {remedy}")
-
-    def position(self, field: str, expert: Any) -> int:
-        """Of an expert that is given by name, or by index for a list learner."""
-        position = self.positions.get(expert) if self.names else expert
-        if type(position) is not int or position >= self.size:
-            known = f"named {shown(self.names)}" if self.names else f"numbered 0 to {self.size - 1}"
-            raise BadEvent("wrong_shape", f"{field} has {shown(expert)}; use this learner's experts, {known}")
-        return position
-
-    def locate(self, field: str, experts: Iterable[Any]) -> list[int]:
-        return [self.position(field, expert) for expert in experts]
-
-    def offer(self, positions: Iterable[int]) -> bytes:
-        """0 for each of these experts, and NaN for the others."""
-        numbers = [math.nan] * self.size
-        for position in positions:
-            numbers[position] = 0.0
-        return self.pack_numbers(*numbers)
+    @cached_property
+    def plan(self) -> bytes:
+        """This compiles the rule, if it is the first to use it."""
+        rule, settings = self.rule, self.settings
+        low, high = settings.range or (-math.inf, math.inf)
+        fields = settings.model_dump() | {
+            **{name: address_of(function) for name, function in rule.kernels.items()},
+            "numbers": rule.header,
+            "vectors": len(rule.vectors),
+            "matrices": len(rule.matrices),
+            "parts": self.parts,
+            "top": settings.top or 0,
+            "loss_function": _LOSS_FUNCTIONS[settings.loss_function],
+            "epsilon": settings.epsilon or 0,
+            "low": low,
+            "high": high,
+            "decay": 2 ** (-1 / settings.half_life) if settings.half_life else 1,
+            "missing_loss": settings.missing_loss if self.blames else math.nan,
+        }
+        return np.array(tuple(fields.get(name, 0) for name in at.PLAN.names or ()), at.PLAN).tobytes()
 
 
-def resolve(kind: int, asked: LearnerSettings, chosen: Collection[str]) -> LearnerSettings:
-    """The settings in force. A default that does not suit the kind gives way; what the sender chose never does."""
-    rules = _RULES.get(kind, ("adahedge", "hedge"))
-    epsilon = asked.epsilon
-    rule: str | None = asked.rule
-    rule_chosen = "rule" in chosen and rule is not None
-    if "epsilon" not in chosen and ("hedge" not in rules or (rule_chosen and rule != "hedge")):
-        epsilon = None
-    overruled = ("epsilon" in chosen or rule == "mlpol") and (rule == "hedge") == (epsilon is None)
-    if not rule_chosen and (rule not in rules or overruled):
-        rule = "hedge" if epsilon else rules[0]
-
-    if epsilon and "hedge" not in rules:
-        raise _conflict(f"settings.epsilon is {epsilon}, but a {KINDS[kind]} learner tunes itself; leave it out")
-    if rule not in rules:
-        raise _conflict(f"settings.rule is {rule}, which a {KINDS[kind]} learner lacks; use {' or '.join(rules)}")
-    if (rule == "hedge") != bool(epsilon):
-        raise _conflict(f"settings.rule is {rule} and epsilon is {epsilon}; give epsilon with hedge, and only with it")
+def _checked(asked: LearnerSettings) -> LearnerSettings:
     if asked.range and asked.missing_loss is not None and not asked.range[0] <= asked.missing_loss <= asked.range[1]:
         raise _conflict(f"missing_loss is {asked.missing_loss}; keep it within the range {list(asked.range)}")
-    bounds = asked.range or ((0.0, 1.0) if epsilon else None)
-    return asked.model_copy(update={"epsilon": epsilon, "rule": rule, "range": bounds})
+    return asked
 
 
 def _conflict(message: str) -> BadEvent:
     return BadEvent("settings_conflict", message)
-
-
-class _Profiles(dict[bytes, Profile]):
-    """Profiles by their encoding. Emptied when it grows heavy, so that memory stays bounded."""
-
-    weight = 0
-
-    def __missing__(self, encoded: bytes) -> Profile:
-        profile = Profile(encoded)
-        self.weight += 100 + profile.row_bytes // 8
-        if self.weight > _CACHE_WEIGHT:
-            self.clear()
-            self.weight = 0
-        self[encoded] = profile
-        return profile
-
-
-profiles = _Profiles()
-
-
-def profile_of(kind: int, experts: Experts, parts: int, asked: LearnerSettings, chosen: Iterable[str]) -> Profile:
-    chosen = sorted({"epsilon", "rule"}.intersection(chosen))
-    return profiles[orjson.dumps([kind, experts, parts, asked.model_dump(exclude_defaults=True), chosen])]
-
-
-def split(record: bytes) -> tuple[bytes, Profile, bytes]:
-    """A stored learner's row, profile and sources."""
-    end = _ROW_START + _unpack_header(record)[2]
-    encoded, _, sources = record[end:].partition(b"\n")
-    try:
-        profile = profiles[encoded]
-        if not record.startswith(profile.header):  # Kernels do not check bounds.
-            raise ValueError
-    except (ValueError, TypeError, ArithmeticError, LookupError, struct.error):
-        raise state.Damaged("it is damaged: its numbers, experts and settings do not fit together") from None
-    return record[_ROW_START:end], profile, sources

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 
-import orjson
-
 from regretd.files.batch import Batch
 from regretd.files.source import Source, peek
 
@@ -24,13 +22,3 @@ def read_lines(source: Source, chunks: Iterator[bytes]) -> Iterator[Batch]:
             values = [value for value in values if value.strip()]
         if values:
             yield Batch(source.name, lines, [None] * len(values), values)
-
-
-def named_key(value: bytes) -> bytes | None:
-    """The key that an event carries, if it can be made out."""
-    try:
-        event = orjson.loads(value)
-    except orjson.JSONDecodeError:
-        return None
-    key = event.get("key") if isinstance(event, dict) else None
-    return key.encode() if isinstance(key, str) and key else None

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from regretd.contract.settings import Limits
+from regretd.engine.parsing import Parser
 from regretd.files.batch import Batch
-from regretd.files.jsonlines import named_key, read_lines
+from regretd.files.jsonlines import read_lines
 from regretd.files.options import FORMATS, FileOptions, Format
 from regretd.files.rounds import Rounds
 from regretd.files.source import Source, peek
@@ -41,7 +43,8 @@ def check_table(source: Source, options: FileOptions) -> None:
 def keyed_records(source: Source, options: FileOptions) -> Iterator[tuple[bytes | None, bytes]]:
     """Yield each event with its learner's key, which takes it straight to its partition."""
     default_key = options.key.encode() if options.key else None
+    envelope = Parser(Limits()).envelope
     for part in read(source, options):
         batch = part.events() if isinstance(part, Rounds) else part
         for key, value in zip(batch.keys, batch.values, strict=True):
-            yield key or named_key(value) or default_key, value
+            yield key or envelope(value).get("key", "").encode() or default_key, value

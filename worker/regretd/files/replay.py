@@ -1,7 +1,8 @@
 """Files through the engine, with no broker."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
 from typing import Any
@@ -11,8 +12,11 @@ import orjson
 
 from regretd.contract.rejections import Rejection
 from regretd.contract.settings import LearnerSettings, Limits
+from regretd.contract.state import SEPARATOR
+from regretd.engine import events as e
 from regretd.engine.column import Column
 from regretd.engine.engine import Engine, Results
+from regretd.engine.events import Events
 from regretd.files.batch import Batch
 from regretd.files.rounds import Rounds
 from regretd.jit import Integers
@@ -22,7 +26,7 @@ from regretd.jit import Integers
 class Played:
     """Some events, and what came of them. There is a decision for each accepted one."""
 
-    events: Sequence[bytes]
+    event: Callable[[int], bytes]  # As JSON, by its index
     accepted: Integers
     decisions: Column
     rejections: list[dict[str, Any]]
@@ -37,16 +41,32 @@ class Replay:
 
     def play(self, part: Batch | Rounds) -> Iterator[Played]:
         if isinstance(part, Batch):
-            yield from self._play(part)
+            yield from self._played(self._process(part.keys, part.values), part, part.values.__getitem__)
         elif self._bandit:
             yield self._backtest(part)
         else:
-            yield from self._play(part.events())
+            written = functools.cache(part.events)  # Only a rejection or a report needs it.
+            events = self._events(part, lambda row: written().values[row])
+            yield from self._played(self._committed(self.engine.apply(events)), part, lambda row: written().values[row])
 
-    def _play(self, batch: Batch) -> Iterator[Played]:
-        for results in self._process(batch.keys, batch.values):
-            rejections = [self._placed(rejection, batch.file, batch.lines[at]) for at, rejection in results.rejections]
-            yield Played(batch.values, results.accepted, results.decisions, rejections)
+    def _played(
+        self, slices: Iterable[Results], part: Batch | Rounds, event: Callable[[int], bytes]
+    ) -> Iterator[Played]:
+        for results in slices:
+            rejections = [self._placed(rejection, part.file, part.lines[at]) for at, rejection in results.rejections]
+            yield Played(event, results.accepted, results.decisions, rejections)
+
+    def _events(self, rounds: Rounds, sent: Callable[[int], bytes]) -> Events:
+        is_vector = rounds.action == "vector"
+        model = {"key": "", "id": "", rounds.action: rounds.cells[0] if is_vector else dict.fromkeys(rounds.experts)}
+        columns: dict[int, Any] = {e.VALUES: rounds.cells, e.KEY: Column.of([key + SEPARATOR for key in rounds.keys])}
+        ids = rounds.ids or [""] * len(rounds.keys)
+        columns[e.ID] = Column.of([given.encode() + SEPARATOR if given else None for given in ids])
+        if rounds.outcomes is not None:
+            model["outcome"], columns[e.LONE] = 0, rounds.outcomes
+        events = Events.of_table(model, columns, sent)
+        events.vet_table(columns, self.engine.decoder.parser, has_gaps=not is_vector)
+        return events
 
     def _backtest(self, rounds: Rounds) -> Played:
         """Ask, then reveal the drawn expert's loss alone. The loss's decision is paired with the whole row."""
@@ -74,15 +94,18 @@ class Replay:
                         steps[2 * row + 1] = orjson.dumps({"loss": loss, "id": ids[row]})
         accepted = sorted(decisions)
         return Played(
-            [event for pair in zip(asks, rounds.events().values, strict=True) for event in pair],
+            [event for pair in zip(asks, rounds.events().values, strict=True) for event in pair].__getitem__,
             np.array(accepted, dtype=np.int64),
             Column.of([decisions[step] for step in accepted]),
             [self._placed(rejections[step], rounds.file, rounds.lines[step // 2]) for step in sorted(rejections)],
         )
 
     def _process(self, keys: Sequence[bytes | None], values: Sequence[bytes]) -> Iterator[Results]:
-        for results in self.engine.process(keys, values, default_key=self._default_key):
-            self.engine.store.commit()
+        return self._committed(self.engine.process(Column.of(keys), Column.of(values), default_key=self._default_key))
+
+    def _committed(self, slices: Iterable[Results]) -> Iterator[Results]:
+        for results in slices:
+            self.engine.table.commit()
             yield results
 
     def _placed(self, rejection: Rejection, file: str, line: int) -> dict[str, Any]:

@@ -24,7 +24,7 @@ class Rounds:
     outcomes: Floats | None
 
     def events(self) -> Batch:
-        """Write one event a row. Filling in a template is several times quicker than encoding a dict a row."""
+        """One event a row, in JSON. Filling in a template is several times quicker than encoding a dict a row."""
         if self.action == "vector":
             cells = b"[%b]" % b",".join([b"%b"] * len(self.experts))
         else:

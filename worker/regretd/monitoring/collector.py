@@ -18,7 +18,7 @@ from prometheus_client.utils import floatToGoString
 
 from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import Reason
-from regretd.engine.profile import KINDS
+from regretd.learning.layout import KINDS
 from regretd.monitoring.catalogue import METRICS, PREFIX
 from regretd.monitoring.fleet import RATIO_EDGES, Census, Fleet, Shown
 from regretd.streaming.transaction import LATENCY_BUCKETS_S, Totals
@@ -53,16 +53,16 @@ class WorkerCollector(Collector):
             return
         yield from _flow(worker.totals)
         partitions = list(worker.partitions.values())
-        stores = [partition.replica.store for partition in partitions if partition.running]
-        yield "partitions", ("running",), len(stores)
-        yield "partitions", ("restoring",), len(partitions) - len(stores)
+        tables = [partition.replica.table for partition in partitions if partition.running]
+        yield "partitions", ("running",), len(tables)
+        yield "partitions", ("restoring",), len(partitions) - len(tables)
         yield "restore_remaining_records", (), sum(partition.records_to_restore for partition in partitions)
         yield "last_progress_timestamp_seconds", (), worker.progressed_at_s
-        yield "state_bytes", (), sum(store.committed.size_bytes for store in stores)
-        yield "pending_decisions", (), sum(store.committed.pending for store in stores)
+        yield "state_bytes", (), sum(table.committed.size_bytes for table in tables)
+        yield "pending_decisions", (), sum(table.committed.pending for table in tables)
         for number, lag in worker.lag.items():
             yield "lag_records", (str(number),), lag
-        censuses, shown = self._fleet.look(stores)
+        censuses, shown = self._fleet.look(tables)
         yield from _fleet(censuses)
         for learner in shown:
             yield from _learner(learner)

@@ -44,7 +44,7 @@ def trespass(replica: Replica, group: str) -> list[Finding]:
 
 def examine(partition: int, replica: Replica, survey: Survey) -> tuple[Checkpoint, list[Finding]]:
     """The checkpoint to go on from, with every finding mended."""
-    stored, totals = replica.checkpoint, replica.store.committed
+    stored, totals = replica.checkpoint, replica.table.committed
     records = totals.learners + totals.pending
     findings = trespass(replica, survey.group) + damage(replica)
     if stored and stored.homes != survey.homes:

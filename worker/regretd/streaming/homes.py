@@ -1,13 +1,11 @@
 """One key, one learner: whichever partition an event arrives in, it is applied in its key's home."""
 
-import contextlib
 import struct
 
 import numpy as np
-from pydantic_core import from_json
 
 from regretd.engine.column import Column
-from regretd.jit import Integers, Octets, leaf
+from regretd.jit import Integers, Octets, kernel
 from regretd.streaming.log import Records
 
 # A rerouted record's value is the event's partition, offset and timestamp, and then the event.
@@ -21,7 +19,7 @@ def homes_of(keys: Column, partitions: int) -> Integers:
     return hashes % partitions
 
 
-@leaf
+@kernel
 def _murmur2(data: Octets, starts: Integers, lengths: Integers, hashes: Integers) -> None:
     multiplier, low_32 = 0x5BD1E995, 0xFFFFFFFF
     for i in range(len(hashes)):
@@ -38,18 +36,6 @@ def _murmur2(data: Octets, starts: Integers, lengths: Integers, hashes: Integers
                 state = (state ^ word) * multiplier & low_32
         state = (state ^ state >> 13) * multiplier & low_32
         hashes[i] = (state ^ state >> 15) & 0x7FFFFFFF
-
-
-def with_keys(records: Records, most_bytes: int) -> Records:
-    """Give each record without a key the one that its event carries, if any. The parser is the engine's own."""
-    keyless = np.flatnonzero((records.keys.lengths <= 0) & (records.values.lengths <= most_bytes))
-    if not len(keyless):
-        return records
-    keys = records.keys.tolist()
-    for index, value in zip(keyless.tolist(), records.values.take(keyless).tolist(), strict=True):
-        with contextlib.suppress(ValueError, TypeError, KeyError, AttributeError):  # The engine says what is wrong.
-            keys[index] = from_json(value or b"")["key"].encode()
-    return Records(records.offsets, records.timestamps_ms, Column.of(keys), records.values)
 
 
 def wrap(records: Records, partition: int) -> Column:

@@ -9,8 +9,10 @@ from regretd.contract import state
 from regretd.contract.rejections import Rejection
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import Checkpoint
+from regretd.engine import seals
 from regretd.engine.column import Column
 from regretd.engine.engine import Engine, Results
+from regretd.engine.events import Events
 from regretd.jit import Integers
 from regretd.streaming import homes
 from regretd.streaming.findings import offset_in
@@ -18,8 +20,6 @@ from regretd.streaming.log import Fetched, Records, Survey
 from regretd.streaming.replica import Replica
 from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
 from regretd.streaming.transaction import Transaction
-
-_RECORDS_AT_ONCE = 50_000
 
 
 class Partition:
@@ -41,7 +41,7 @@ class Partition:
         """Forget all that is not committed."""
         self.running = self.changed = False
         self._backlog.clear()
-        self.replica.store.roll_back()
+        self.replica.table.roll_back()
 
     def begin_restore(self, survey: Survey) -> None:
         place = (Stream.STATE, self.number)
@@ -65,7 +65,8 @@ class Partition:
         self.changed = self.replica.checkpoint is None  # A first checkpoint pins the topics and the start.
         self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
         self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
-        self._engine = Engine(self._defaults, self._limits, self.replica.store)
+        self.replica.order_requests()
+        self._engine = Engine(self._defaults, self._limits, self.replica.table)
         self.running = True
 
     # Running
@@ -85,9 +86,10 @@ class Partition:
 
     def work(self, transaction: Transaction) -> None:
         """Add one bounded slice of the backlog to the transaction."""
-        self._transaction, self.changed = transaction, True
+        self._transaction, self.changed, before = transaction, True, self.replica.table.uncommitted_bytes
         if next(self._backlog[0], StopIteration):
             self._backlog.popleft()
+        transaction.size_bytes += self.replica.table.uncommitted_bytes - before
         self._transaction = Transaction()
 
     def _slices(self, fetched: Fetched) -> Iterator[None]:
@@ -96,30 +98,30 @@ class Partition:
         if fault := fetched.unreadable:
             where = {"partition": self.number, "offset": fetched.offset}
             self._reject([Rejection(reason=fault.reason, message=str(fault), key=None, id=None, event=None, **where)])
-        for first in range(0, len(records), _RECORDS_AT_ONCE):
-            for done in self._apply(stream, records.take(slice(first, first + _RECORDS_AT_ONCE))):
-                if first + done < len(records):
-                    self._reached[stream] = int(records.offsets[first + done])
+        if stream is Stream.REROUTED:
+            records, origins = homes.unwrap(records)
+        else:
+            origins = np.column_stack((np.full(len(records), self.number), records.offsets))
+        first = 0
+        for events in self._engine.decoder.decode(records.keys, records.values):
+            some = slice(first, first := first + len(events))
+            keyed = Records(records.offsets[some], records.timestamps_ms[some], events.keys, records.values.take(some))
+            for done in self._apply(stream, keyed, events, origins[some]):
+                if some.start + done < len(records):
+                    self._reached[stream] = int(records.offsets[some.start + done])
                     yield
         self._reached[stream] = fetched.next_offset
 
-    def _apply(self, stream: Stream, records: Records) -> Iterator[int]:
-        """Decide on the records that are at home, and forward the others. Yields how many are done."""
-        if stream is Stream.REROUTED:
-            records, origins = homes.unwrap(records)
-            destinations = np.full(len(records), self.number)
-        else:
-            records = homes.with_keys(records, self._limits.max_record_bytes)
-            origins = np.column_stack((np.full(len(records), self.number), records.offsets))
-            destinations = self._destinations(records)
-        at_home = np.flatnonzero(destinations == self.number)
-        own, done = records.take(at_home), 0
-        for results in self._engine.process(own.keys.tolist(), own.values.tolist(), origins[at_home]):
-            self._publish(own, results)
-            if results.end < len(own):
-                done = self._forward(records, destinations, done, at_home[results.end])
-                yield done
-        yield self._forward(records, destinations, done, len(records))
+    def _apply(self, stream: Stream, records: Records, events: Events, origins: Integers) -> Iterator[int]:
+        """Decide on the events that are at home, and forward the others. Yields how many are done."""
+        destinations = np.full(len(records), self.number) if stream is Stream.REROUTED else self._destinations(records)
+        strays, done = np.flatnonzero(destinations != self.number), 0
+        events.leave_out(strays)
+        for results in self._engine.apply(events, origins):
+            self._publish(records, results)
+            if len(strays):
+                self._forward(records, destinations, strays[(done <= strays) & (strays < results.end)])
+            yield (done := results.end)
 
     def _destinations(self, records: Records) -> Integers:
         """Records that any learner would reject stay here, since they might not fit the rerouted topic."""
@@ -128,13 +130,11 @@ class Partition:
         sound &= values <= self._limits.max_record_bytes
         return np.where(sound, homes.homes_of(records.keys, self._homes), self.number)
 
-    def _forward(self, records: Records, destinations: Integers, start: int, end: int) -> int:
-        strays = start + np.flatnonzero(destinations[start:end] != self.number)
+    def _forward(self, records: Records, destinations: Integers, strays: Integers) -> None:
         for home in set(destinations[strays].tolist()):
             leaving = records.take(strays[destinations[strays] == home])
             self._transaction.write((Stream.REROUTED, home), leaving.keys, homes.wrap(leaving, self.number))
         self._transaction.tally.rerouted += len(strays)
-        return int(end)
 
     def _publish(self, records: Records, results: Results) -> None:
         transaction = self._transaction
@@ -150,28 +150,30 @@ class Partition:
         values = Column.of([rejection.encode(self._limits.max_record_bytes) for rejection in rejections])
         self._transaction.write((Stream.REJECTED, self.number), keys, values)
         self._transaction.tally.rejections.update(rejection.reason for rejection in rejections)
+        self._transaction.failed_keys += [each.key for each in rejections if each.reason == "internal"]
 
     # Committing
 
     def add_state(self, transaction: Transaction) -> None:
         """Each changed record once, then the checkpoint. The offsets go too, even unchanged: they fence a zombie."""
-        changes = self.replica.store.uncommitted()
-        changes[state.CHECKPOINT_KEY] = self._next_checkpoint().encode()
-        transaction.write((Stream.STATE, self.number), *state_columns(changes))
+        place, (keys, values) = (Stream.STATE, self.number), self.replica.table.changes()
+        self._committing = self._next_checkpoint()
+        transaction.write(place, keys, seals.seal(keys, values))
+        transaction.write(place, *state_columns({state.CHECKPOINT_KEY: self._committing.encode()}))
         transaction.offsets.update(self.offsets)
 
     def committed(self, state_end: int) -> None:
-        self.replica.checkpoint, self.replica.offset = self._next_checkpoint(), state_end
-        self.replica.store.commit()
+        self.replica.checkpoint, self.replica.offset = self._committing, state_end
+        self.replica.table.commit()
         self.changed = False
 
     def _next_checkpoint(self) -> Checkpoint:
-        store, checkpoint = self.replica.store, self.replica.checkpoint
+        checkpoint = self.replica.checkpoint
         assert checkpoint
         offsets = {"input_offset": self._reached[Stream.INPUT], "rerouted_offset": self._reached[Stream.REROUTED]}
-        return checkpoint.model_copy(update={"records": len(store.learners) + store.pending, **offsets})
+        return checkpoint.model_copy(update={"records": len(self.replica.table), **offsets})
 
 
 def state_columns(changes: dict[bytes, bytes | None]) -> tuple[Column, Column]:
-    seal = state.seal
-    return Column.of(list(changes)), Column.of([value and seal(key, value) for key, value in changes.items()])
+    keys = Column.of(list(changes))
+    return keys, seals.seal(keys, Column.of(list(changes.values())))

@@ -29,6 +29,7 @@ class Transaction:
     size_bytes: int = 0
     tally: Tally = field(default_factory=Tally)
     timestamps_ms: list[Integers] = field(default_factory=list)  # Of the events decided
+    failed_keys: list[str | None] = field(default_factory=list)  # Of those rejected for our own errors
 
     def write(self, place: Place, keys: Column, values: Column) -> None:
         if len(keys):

@@ -3,29 +3,33 @@
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine import records, seals
 from regretd.engine.engine import Engine
+from regretd.engine.table import Table
 from regretd.errors import RegretdError
+from regretd.jit.structs import address_of
+from regretd.learning.rule import all_rules
 from regretd.streaming.homes import homes_of
 from regretd.streaming.kafka import batches
 from regretd.streaming.stream import Stream
 
-_EVENTS = {
-    b"experts": b'{"losses": [0, 1]}',
-    b"real": b'{"matrix": [[1]], "settings": {"epsilon": 0.5}}',
-    b"complex": b'{"matrix": {"re": [[1]], "im": [[0]]}, "settings": {"epsilon": 0.5}}',
-}
-
 
 def warm_up() -> None:
+    for rule in all_rules().values():
+        for function in rule.kernels.values():
+            address_of(function)
     batch = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=2**20)
-    for key, event in _EVENTS.items():
-        batch.append(0, key, event)
+    batch.append(0, b"key", b'{"ask": {"experts": 2}, "id": "request"}')
     batch.close()
     [fetched] = batches.decode((Stream.INPUT, 0), 0, bytes(batch.buffer()), (), 2**20)
-    keys, values = fetched.records.keys, fetched.records.values
+    keys, engine, restored = fetched.records.keys, Engine(LearnerSettings(), Limits()), Table()
     homes_of(keys, 1)
-    for results in Engine(LearnerSettings(), Limits()).process(keys.tolist(), values.tolist()):
+    for results in engine.process(keys, fetched.records.values):
         if results.rejections:
             raise RegretdError(f"regretd cannot run on this installation: {results.rejections[0][1].message}")
         results.decisions.lines()
-        list(batches.frame(keys.take(results.accepted), results.decisions, 2**20))
+        list(batches.frame(keys, results.decisions, 2**20))
+    keys, values = engine.table.changes()
+    restored.load(keys, seals.unseal(keys, seals.seal(keys, values))[0])
+    restored.sort_members(records.serials)
+    restored.grow("buckets")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.errors import Interrupted
+from regretd.streaming.failures import Failures
 from regretd.streaming.findings import examine, refusal, trespass
 from regretd.streaming.log import Assigned, Log, Survey
 from regretd.streaming.partition import Partition
@@ -37,7 +38,7 @@ class Worker:
         self._log, self._settings, self._defaults, self._limits, self._clock = log, settings, defaults, limits, clock
         self.partitions: dict[int, Partition] = {}  # Replaced, never changed, since other threads read it
         self.lag: dict[int, int] = {}
-        self.totals = Totals()
+        self.totals, self._failures = Totals(), Failures()
         self.stepped_at_s = self.progressed_at_s = clock()
         self._assigned: Assigned | None = None
         self._survey: Survey | None = None  # None until the partitions have begun to restore
@@ -120,6 +121,7 @@ class Worker:
     def _commit(self, transaction: Transaction, changed: list[Partition]) -> None:
         """Records are acknowledged before the offsets go. So the next owner's restore cannot end short of them."""
         assert self._assigned
+        self._failures.check(transaction.failed_keys, self._clock())
         for partition in changed:
             partition.add_state(transaction)
         try:
@@ -220,5 +222,5 @@ class Worker:
             for place, offset in partition.offsets.items():
                 self._log.read_from(place, offset)
             if self.ready:
-                learners = sum(len(partition.replica.store.learners) for partition in self.partitions.values())
+                learners = sum(partition.replica.table.committed.learners for partition in self.partitions.values())
                 logger.info("Ready, with %d learners", learners)

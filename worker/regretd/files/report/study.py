@@ -47,7 +47,7 @@ class Study:
         answered: defaultdict[str, list[tuple[Json, Json]]] = defaultdict(list)
         for at, text in zip(played.accepted.tolist(), played.decisions.lines().splitlines(), strict=True):
             decision = orjson.loads(text)
-            answered[decision["key"]].append((from_json(played.events[at]), decision))
+            answered[decision["key"]].append((from_json(played.event(at)), decision))
         for key in answered:
             if key not in self._stories:
                 self._stories[key] = Story(key, self.settings)

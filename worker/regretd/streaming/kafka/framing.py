@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from regretd.engine.column import copy
-from regretd.jit import Integers, Octets, inlined, leaf
+from regretd.jit import Integers, Octets, inlined, kernel
+from regretd.jit.memory import part, put
 
 BATCH_HEADER = 61
 MOST_OVERHEAD = 24  # Bytes that a record takes beyond its key and value
@@ -26,7 +26,7 @@ def _signed(data: Octets, start: int, size: int) -> int:
     return int(number)
 
 
-@leaf
+@kernel
 def count(data: Octets) -> int:
     """How many whole batches `data` starts with. A fetch may end in mid-batch."""
     start = batches = 0
@@ -35,7 +35,7 @@ def count(data: Octets) -> int:
     return batches
 
 
-@leaf
+@kernel
 def scan(data: Octets, batches: Integers) -> None:
     """Describe the batches that `count` found."""
     start = 0
@@ -64,7 +64,7 @@ def _read(data: Octets, at: int, end: int) -> tuple[int, int]:
     return 0, end + 1
 
 
-@leaf
+@kernel
 def walk(data: Octets, batches: Integers, records: Integers) -> int:
     """Describe each record of the batches, which lie between START and END. Returns how many batches were sound."""
     found = 0
@@ -111,7 +111,7 @@ def _write(out: Octets, at: int, number: int) -> int:
     return at + 1
 
 
-@leaf
+@kernel
 def write(
     keys: Octets,
     key_starts: Integers,
@@ -128,7 +128,7 @@ def write(
         at = _write(out, at, 3 + _width(i) + _width(key_bytes) + key_bytes + _width(value_bytes) + value_bytes)
         out[at] = out[at + 1] = 0  # No attributes, and the batch's timestamp
         at = _write(out, _write(out, at + 2, i), key_lengths[i])
-        at = _write(out, copy(out, at, keys, key_starts[i], key_bytes), value_lengths[i])
-        at = copy(out, at, values, value_starts[i], value_bytes) + 1
+        at = _write(out, put(out, at, part(keys, key_starts[i], key_bytes)), value_lengths[i])
+        at = put(out, at, part(values, value_starts[i], value_bytes)) + 1
         out[at - 1] = 0  # No headers
     return at

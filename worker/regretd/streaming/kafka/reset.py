@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from kafka.admin import OffsetSpec
 
 from regretd.contract import state
+from regretd.engine.column import Column
 from regretd.errors import RegretdError
 from regretd.streaming.findings import Finding, examine, offset_in
 from regretd.streaming.kafka.admin import Admin
@@ -90,9 +91,9 @@ class Reset:
 
 
 def _drop_damaged(replica: Replica) -> dict[bytes, bytes | None]:
-    """Damaged records go, and a learner's remembered decisions go with it."""
+    """Damaged records go, and a learner's waiting requests go with it."""
     tombstones: dict[bytes, bytes | None] = dict.fromkeys(replica.damaged.keys() - {state.CHECKPOINT_KEY})
     for key in list(tombstones):
-        tombstones |= dict.fromkeys(key + state.SEPARATOR + request for request in replica.store.memos(key))
-    replica.store.load(tombstones.items())
+        tombstones |= dict.fromkeys(key + state.SEPARATOR + request for request, _ in replica.table.members(key))
+    replica.table.load(Column.of([*tombstones]), Column.of([*tombstones.values()]))
     return tombstones

@@ -1,0 +1,120 @@
+"""From JSON records to Events: by their shapes where possible, and else one at a time."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import simdjson
+
+from regretd.contract.settings import Limits
+from regretd.engine import events as e
+from regretd.engine import shapes
+from regretd.engine.column import Column
+from regretd.engine.entries import Full
+from regretd.engine.events import Events, encode
+from regretd.engine.parsing import Parser, blame, key_of
+from regretd.engine.shapes import FOREIGN, IN_DOUBT, REFUSED, SURE, Splitter
+from regretd.engine.table import Table
+from regretd.errors import BadEvent
+
+_EVENTS_AT_ONCE, _BYTES_AT_ONCE = 8192, 2**20  # So that their arrays stay in the processor's cache
+_SHAPE_BYTES_KEPT = 2**22
+_PATIENCE = 8  # A verdict costs as much as some twenty events.
+# A shape's numbers come in the order of its text, which must be the order that `encode` gives them.
+_DISORDERED = re.compile(rb'"im".*"re"|"(re|im|experts|dimension)".*"\1"', re.DOTALL)
+
+
+class Decoder:
+    def __init__(self, limits: Limits, patience: int = _PATIENCE) -> None:
+        self.parser, self._judge, self._patience = Parser(limits), Parser(Limits()), patience
+        self._shapes = Table()
+
+    def decode(self, keys: Column, values: Column, default_key: bytes | None = None) -> Iterator[Events]:
+        """All the records in order, a bounded number at a time. `default_key` serves those that name no learner."""
+        ends, start = (np.maximum(keys.lengths, 0) + np.maximum(values.lengths, 0)).cumsum(), 0
+        while start < len(ends):
+            fitting = int(ends.searchsorted(ends[start] + _BYTES_AT_ONCE, "right"))
+            some = slice(start, start := min(fitting, start + _EVENTS_AT_ONCE))
+            yield self._decode(keys.take(some), values.take(some), default_key or b"")
+
+    def _decode(self, keys: Column, values: Column, default_key: bytes) -> Events:
+        events = self._by_shapes(keys, values, default_key)
+        doubtful = np.flatnonzero(events.arrays.heads["skip"])
+        if not len(doubtful):
+            return events
+        encoded, faults = [], {}
+        records = zip(doubtful.tolist(), keys.take(doubtful).tolist(), values.take(doubtful).tolist(), strict=True)
+        for index, key, value in records:
+            try:
+                event = self.parser.parse(value)
+                event["key"] = key if key and "key" not in event else key_of(key, event.get("key"), default_key)
+                encoded.append(encode(event))
+                if "ask" in event or not event.keys().isdisjoint(e.UPKEEP):
+                    events.parsed[index] = event
+            except Exception as error:
+                key = key or self.parser.envelope(value).get("key", "").encode() or default_key
+                faults[index] = blame(error, key)
+                encoded.append(encode({"key": key}))
+        events.fill(doubtful.tolist(), encoded)
+        for index, fault in faults.items():
+            events.reject(index, fault)
+        return events
+
+    def _by_shapes(self, keys: Column, values: Column, default_key: bytes) -> Events:
+        if self._shapes.entries.heap_used > _SHAPE_BYTES_KEPT:
+            self._shapes = Table()
+        longest, count = min(self.parser.small_bytes, max(int(values.lengths.max()), 0)), len(values)
+        size = int(values.lengths.clip(0, longest).sum()) + 2
+        key_bytes = int(np.maximum(keys.lengths, len(default_key)).sum()) + count
+        events = Events(count, size, 3 * size + key_bytes, values.__getitem__)
+
+        splitter = Splitter(patience=self._patience, longest=longest, max_magnitude=self.parser.limits.max_magnitude)
+        splitter.arrays, splitter.shapes = events.arrays, self._shapes.entries
+        splitter.keys, splitter.values, splitter.default_key = keys.data, values.data, np.frombuffer(default_key, "u1")
+        splitter.spans = np.column_stack((keys.starts, keys.lengths, values.starts, values.lengths))
+        splitter.shape, splitter.index = np.empty(2 * longest, np.uint8), np.empty(8 * longest + 8, np.int64)
+        splitter.hard, splitter.places = np.empty(2 * size, np.uint8), np.empty(size, np.int64)
+        splitter.hard[0], splitter.hard_bytes = ord("["), 1
+        self._split(splitter)
+
+        numbers, states = events.arrays.numbers[: events.arrays.numbers_used], events.arrays.heads["skip"]
+        if splitter.hard_count:
+            splitter.hard[splitter.hard_bytes - 1] = ord("]")
+            hard = simdjson.Parser().parse(splitter.hard[: splitter.hard_bytes].data).as_buffer(of_type="d")
+            numbers[splitter.places[: splitter.hard_count]] = np.frombuffer(hard)
+        shapes.vet(splitter, bool((np.abs(numbers) > splitter.max_magnitude).any()))
+        if len(foreign := np.flatnonzero(states == FOREIGN)):
+            states[foreign] = SURE if _is_utf8(values.take(foreign).lines()) else IN_DOUBT
+        return events
+
+    def _split(self, splitter: Splitter) -> None:
+        table = self._shapes
+        while True:
+            try:
+                if shapes.split(splitter):
+                    break
+                shape = splitter.shape[: splitter.shape_bytes].tobytes()
+                table.put(shape, self._verdict(shape))
+            except Full as full:
+                table.grow(*full.args)
+        table.commit()
+
+    def _verdict(self, shape: bytes) -> bytes:
+        try:
+            event = self._judge.parse(shape)
+        except BadEvent:
+            return bytes([REFUSED])
+        model = Events.of([event | {"key": b"k"}], lambda _: shape)
+        settings = model.string(0, e.SETTINGS)
+        odd = e.ODD in (model.form(0, e.VALUES), model.form(0, e.DISTRIBUTION)) or {*e.UPKEEP} & {*model.actions(0)}
+        if odd or _DISORDERED.search(shape) or len(settings) > len(shape):
+            return bytes([REFUSED])
+        return model.arrays.heads.tobytes() + settings
+
+
+def _is_utf8(text: bytes) -> bool:
+    try:
+        text.decode()
+    except UnicodeError:
+        return False
+    return True

@@ -1,0 +1,98 @@
+"""The one kernel through which every event goes. It stops when an event is unfit, or needs Python or more room."""
+
+from regretd.engine import actions, admission, answers, entries, records, requests, sources
+from regretd.engine import events as e
+from regretd.engine.column import NULL
+from regretd.engine.entries import Full
+from regretd.engine.text import NOWHERE
+from regretd.engine.work import Needs, Work, form, spare_floats, string
+from regretd.errors import Unfit
+from regretd.jit import helper, kernel
+from regretd.jit.memory import part
+
+WORK_PER_SLICE = 2**24  # Roughly bytes of rows and decisions: some tens of milliseconds
+
+
+@kernel
+def run(work: Work) -> int:
+    """Apply events until they end, or come to a slice's worth of work. Returns how many numbers the answers have."""
+    while work.event < len(work.events.heads) and (work.spent < WORK_PER_SLICE or work.begun):
+        if work.events.heads[work.event].skip:
+            work.event += 1
+            continue
+        work.begun, work.attempt, work.scratch_used, work.evicted = True, work.table.noted, 0, 0
+        _apply(work)
+        most_bytes = answers.most_bytes(work)
+        work.spent += most_bytes
+        if most_bytes > work.max_record_bytes:
+            raise Needs("measure")
+        accept(work)
+    return work.answered
+
+
+@kernel
+def accept(work: Work) -> None:
+    entries.keep(work.table)
+    work.answered += work.replies[work.replied].answers
+    work.replied += 1
+    work.event += 1
+    work.begun = work.prepared = False
+
+
+@kernel
+def begin_alone(work: Work, fields: bytes) -> None:
+    """Start a slice of one event, which `encode` gave. It keeps the key of the last, which starts the text."""
+    entries.undo(work.table, work.table.kept)
+    events, work.begun, work.prepared = work.events, False, False
+    events.numbers_used, events.text_used = 0, e.span_of(events, 0, e.KEY).length
+    if len(fields) > min(8 * len(events.numbers), len(events.text) - events.text_used - 8):
+        raise Full("events")
+    e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[type-var, arg-type]
+    events.heads[0].forms |= e.PLAIN << 4 * e.KEY
+    work.event = work.spent = work.replied = work.answered = 0
+
+
+@helper
+def _apply(work: Work) -> None:
+    key, action = string(work, e.KEY), admission.action_of(work)
+    work.slot = entries.find(work.table, key) if len(key) <= work.max_name_bytes else NOWHERE
+    if work.slot != NOWHERE:
+        work.record = entries.value_of(work.table, work.slot)
+        work.spent += len(work.record)
+    if max(len(string(work, e.ID)), len(string(work, e.SOURCE)) * (form(work, e.SEQ) > 0)) > work.max_name_bytes:
+        raise Unfit("too_large", "{long_name}")
+    if form(work, e.SEQ) and work.slot != NOWHERE and not work.prepared:
+        sources.check(work)
+    if e.RETIRE <= action <= e.DELETE and not work.prepared:
+        raise Needs("upkeep")
+    admission.state_wants(work, action)
+    if work.slot == NOWHERE:
+        raise Needs("learner")
+
+    plan, row, work.round.size = admission.admit(work), records.row_of(work.record), records.head_of(work.record).size
+    if action == e.DELETE:
+        answers.begin(work, action, 0, 0)
+        requests.forget_all(work)
+        entries.resize(work.table, work.slot, NULL)
+        return
+    entries.edit(work.table, work.slot)
+    if action == e.CONFIGURE:
+        requests.evict(work, plan, plan.max_pending)
+
+    request, p = requests.find(work), spare_floats(work, work.round.size)
+    if plan.matrices:
+        actions.matrix(work, plan, row, request, action)
+    elif action == e.LOSSES:
+        actions.losses(work, plan, row, p, request)
+    elif action == e.ASK:
+        actions.ask(work, plan, row, p, request)
+    elif action == e.LOSS:
+        actions.loss(work, plan, row, p, request)
+    elif action == e.BACKTEST:
+        actions.backtest(work, plan, row, p)
+    elif action in (e.FORECASTS, e.OUTCOME):
+        actions.forecasts(work, plan, row, p, request, action)
+    else:
+        actions.report(work, plan, row, p, action)
+    if form(work, e.SEQ):
+        sources.advance(work)

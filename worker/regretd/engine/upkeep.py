@@ -1,0 +1,96 @@
+"""`retire`, `configure`, `restore` and `delete`: Python prepares the learner, and the kernel then answers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from regretd.contract.rejections import shown
+from regretd.contract.state import SEPARATOR
+from regretd.engine import backup, records, text
+from regretd.engine.case import Case
+from regretd.engine.records import SERIAL, Record
+from regretd.engine.reshaping import check_settings, check_size, install, unknown_learner
+from regretd.errors import BadEvent
+from regretd.learning import layout as at
+
+_MOST_BLAMED = 2**27  # Evicted requests times experts, in one event: a second or two
+
+
+def prepare(case: Case) -> None:
+    {"retire": _retire, "configure": _configure, "restore": _restore, "delete": _delete}[case.action](case)
+
+
+def _existing(case: Case) -> Record:
+    if not case.stored:
+        raise unknown_learner(case)
+    check_settings(case, case.record)
+    return case.record
+
+
+def _retire(case: Case) -> None:
+    record, leaving = _existing(case), case.parsed["retire"]
+    if not record.names:
+        raise BadEvent("wrong_shape", "retire needs named experts; in a list, send null for one that is absent")
+    positions = {name: position for position, name in enumerate(text.listed(record.names))}
+    if strangers := [name for name in leaving if name not in positions]:
+        raise BadEvent("wrong_shape", f"retire has {shown(strangers[0])}; use this learner's experts, {case.known()}")
+    for name in leaving:
+        positions.pop(name, None)
+    if not positions:
+        raise BadEvent("wrong_shape", f"retire has {shown(leaving)}, which leaves no expert; use delete")
+    if leaving:
+        staying, header = list(positions.values()), record.profile.rule.header
+        row = np.append(record.row[:header], record.row[header:].reshape(-1, record.size)[:, staying])
+        row[at.THEOREM] = at.VOID
+        tags = (record.tags if len(record.tags) else np.arange(record.size + 1.0))[[*staying, -1]]
+        install(case, replace(record, size=len(staying), row=row, tags=tags, names=text.joined(positions)), True)
+
+
+def _configure(case: Case) -> None:
+    record = _existing(case)
+    profile = record.profile.configured(case.parsed["configure"])
+    evicted = case.table.count_members(case.key) - profile.settings.max_pending
+    if profile.blames and evicted * record.size > _MOST_BLAMED:
+        fact = f"max_pending would blame {evicted} requests at once"
+        raise BadEvent("too_large", f"{fact}; lower it by at most {_MOST_BLAMED // record.size} at a time")
+    if profile.settings.half_life != record.profile.settings.half_life and record.row[at.ROUNDS]:
+        record.row[at.THEOREM] = at.VOID
+    install(case, replace(record, profile=profile))
+
+
+def _restore(case: Case) -> None:
+    exported, table = case.parsed["restore"], case.table
+    if "learner" in exported:
+        record, newest = backup.read_learner(exported["learner"]), None
+        check_size(case, record.profile.kind, record.size, record.names.split(SEPARATOR))
+        check_settings(case, record)
+    elif "pending" in exported:
+        record, newest = _existing(case), table.newest_member(case.key)
+    else:
+        raise BadEvent("malformed", "restore is empty; send a line of `regretd export` as it stands")
+    pending = backup.read_requests(exported.get("pending", {}), record)
+    if pending and newest and records.decode_request(pending[0][1])[SERIAL] <= records.decode_request(newest)[SERIAL]:
+        raise BadEvent("duplicate", "restore.pending is no newer than what the learner remembers; send each line once")
+
+    if "learner" in exported:
+        case.work.spent += 1000 * table.count_members(case.key)
+        for request in [request for request, _ in table.members(case.key)]:
+            table.put(case.key + SEPARATOR + request, None)
+        install(case, record)
+    room = record.profile.settings.max_pending - table.count_members(case.key)
+    for count, (name, value) in enumerate(pending):
+        case.check_name("the id", name.encode())
+        key = case.key + SEPARATOR + name.encode()
+        if len(key) + len(value) > case.limits.max_record_bytes:
+            raise case.oversize(len(key) + len(value))
+        if table.entries.size_bytes >= case.limits.max_state_bytes:
+            raise case.full()
+        if count >= room or table.get(key):
+            raise BadEvent("duplicate", f"the learner has no place for the id {shown(name)}; send each line once")
+        table.put(key, value)
+
+
+def _delete(case: Case) -> None:
+    if not case.parsed["delete"]:
+        raise BadEvent("malformed", "delete is false; send true, or leave it out")
+    _existing(case)

@@ -1,0 +1,52 @@
+"""A way through numba's compiler for helpers. It uses private names of numba, whose version is bounded for their sake.
+
+Left alone, numba optimises and assembles each function together with all that it calls, and so the innermost many times.
+"""
+
+from typing import Any
+
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.compiler_machinery import register_pass
+from numba.core.typed_passes import NopythonTypeInference
+
+
+class HelperCompiler(Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> Any:
+        self.state.library = _Unbuilt(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.targetctx = context = self.state.targetctx.subtarget()
+        context.get_executable = lambda *_: object()  # Python never calls it, but callers find its code by this.
+        [manager] = super().define_pipelines()
+        manager.passes = [(_Typing if step is NopythonTypeInference else step, text) for step, text in manager.passes]
+        manager.finalize()
+        return [manager]
+
+
+class _Unbuilt(JITCodeLibrary):  # type: ignore[misc]
+    """Code that is only ever linked into kernels, and built there."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _Typing(NopythonTypeInference):  # type: ignore[misc]
+    """Lets a helper without reference counts return an array. Ours only return views of memory that Python holds."""
+
+    _name = "regretd_typing"
+
+    def run_pass(self, state: Any) -> Any:
+        own = state.targetctx
+        state.targetctx = own.subtarget(enable_nrt=True)
+        try:
+            return super().run_pass(state)
+        finally:
+            state.targetctx = own
+
+
+register_pass(mutates_CFG=True, analysis_only=False)(_Typing)
