@@ -198,7 +198,7 @@ class Learner:
         return Decision(self._layout, action, self._answers[:count].tobytes())
 
     def _decide_with_help(self, event: Parsed) -> int:
-        self._begin(self._work, b"")  # This undoes whatever the kernel had begun.
+        running.abandon(self._work)
         try:
             fields = encode(event | self._envelope)
         except UnicodeEncodeError:

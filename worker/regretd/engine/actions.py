@@ -87,7 +87,7 @@ def loss(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
             admission.experts_in(work, e.CHOICE, True)
             round.choice = int(numbers(work, e.CHOICE)[0])
     elif request == NOWHERE:
-        raise Needs("request")
+        raise Unfit("unknown_id", "{unknown_id}")
     else:
         round.offered = spare_floats(work, len(p))
         requests.recall(work, request, round.offered)
@@ -120,7 +120,7 @@ def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int, acti
     if action == e.FORECASTS:
         round.forecasts = admission.per_expert(work, plan)
     elif not blended:
-        raise Needs("request")
+        raise Unfit("unknown_id", "{unknown_id}")
     round.outcome = admission.lone(work, plan)
     learns = not math.isnan(round.outcome)
     if learns and form(work, e.SERVED):

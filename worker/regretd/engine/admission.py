@@ -50,7 +50,7 @@ def state_wants(work: Work, action: int) -> None:
     elif action == e.ASK and shape != e.ALL:
         if shape == e.ODD:
             raise Unfit(
-                "malformed", 'ask is {question}; send true, a list of experts, {{"experts": n}} or {{"dimension": n}}'
+                "malformed", 'ask is {question}; send true, a list of experts, {"experts": n} or {"dimension": n}'
             )
         if shape == e.PLAIN and not len(given):
             raise Unfit("wrong_shape", "ask offers no expert; offer at least one")

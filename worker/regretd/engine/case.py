@@ -1,12 +1,12 @@
 """The event at which the kernel has stopped, as Python sees it, with the words that fill the holes of a rejection."""
 
 import math
-import string
-from functools import cached_property
+import re
+from typing import Any
 
 import numpy as np
 
-from regretd.contract.events import ACTIONS, Parsed
+from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import shown, too_large
 from regretd.contract.settings import Limits
 from regretd.engine import events as e
@@ -14,6 +14,7 @@ from regretd.engine import text
 from regretd.engine.events import Events
 from regretd.engine.records import Record
 from regretd.engine.table import Table
+from regretd.engine.text import NOWHERE
 from regretd.engine.work import ANY, Work
 from regretd.errors import BadEvent, Unfit
 from regretd.learning import layout as at
@@ -26,35 +27,36 @@ _FEEDBACK = {
     at.MATRIX: "matrix or vector",
 }
 _SERVED = {"loss": "choice and probability", "forecasts": "forecast"}
+_HOLE = re.compile(r"\{(\w+)\}")
 _NAMES_SHOWN = 7  # One more than `shown` prints
 
 
 class Case:
+    __slots__ = ("_parsed", "_record", "event", "key", "limits", "stored", "table", "work")
+
     def __init__(self, work: Work, events: Events, table: Table, limits: Limits) -> None:
-        self.work, self.events, self.table, self.limits, self.index = work, events, table, limits, work.event
-        self.key = events.string(self.index, e.KEY)
-
-    @cached_property
-    def stored(self) -> bytes | None:
-        return self.table.get(self.key)
-
-    @cached_property
-    def record(self) -> Record:
-        return Record.decode(self.stored or b"")
-
-    @cached_property
-    def action(self) -> str:
-        return next(iter(self.events.actions(self.index)), "losses")  # A backtest has losses.
+        self.work, self.table, self.limits = work, table, limits
+        self.event, self._parsed = events[work.event], events.parsed.get(work.event, {})
+        self.key = self.event.string(e.KEY)
+        self.stored = None if work.slot == NOWHERE else table.entry(work.slot)[1]
+        self._record: Record | None = None
 
     @property
-    def parsed(self) -> Parsed:
-        return self.events.parsed[self.index]
+    def record(self) -> Record:
+        self._record = self._record or Record.decode(self.stored or b"")
+        return self._record
 
-    def has(self, column: int) -> bool:
-        return bool(self.events.form(self.index, column))
+    @property
+    def action(self) -> str:
+        return (self.event.actions or ("losses",))[0]  # A backtest has losses.
+
+    @property
+    def given(self) -> Any:
+        """The value of an action that only Python reads."""
+        return self._parsed[self.action]
 
     def string(self, column: int) -> str:
-        return self.events.string(self.index, column).decode()
+        return self.event.string(column).decode()
 
     def check_key(self) -> None:
         if len(self.key) > self.limits.max_name_bytes:
@@ -68,12 +70,6 @@ class Case:
         if len(name) > self.limits.max_name_bytes:
             raise too_large(self.limits, f"{field} {shown(name.decode())} has {len(name)} bytes", "max_name_bytes")
 
-    def check_room(self, record_bytes: int) -> None:
-        if record_bytes > self.limits.max_record_bytes:
-            raise self.oversize(record_bytes)
-        if self.work.table.kept_bytes >= self.limits.max_state_bytes:
-            raise self.full()
-
     def oversize(self, record_bytes: int) -> BadEvent:
         return too_large(self.limits, f"the stored record would take {record_bytes} bytes", "max_record_bytes")
 
@@ -82,7 +78,7 @@ class Case:
 
     def unknown_id(self) -> BadEvent:
         request, instead = ("ask", "served") if self.action == "loss" else ("forecasts event", "the forecasts")
-        if not self.has(e.ID):
+        if not self.event.form(e.ID):
             fact = f"{self.action} needs the id of its {request}"
             return BadEvent("malformed", f"{fact}; add it, or send {instead} too")
         fact = f"no {request} is waiting under the id {shown(self.string(e.ID))}"
@@ -94,27 +90,28 @@ class Case:
 
     def rejection(self, unfit: Unfit) -> BadEvent:
         reason, message = unfit.args
-        holes = {name: self._fill(name) for _, name, _, _ in string.Formatter().parse(message) if name}
-        return BadEvent(reason, message.format_map(holes))
+        if isinstance(fault := _HOLE.fullmatch(message) and self._fill(message[1:-1]), BadEvent):
+            return fault
+        return BadEvent(reason, _HOLE.sub(lambda hole: str(self._fill(hole[1])), message))
 
     def _names(self) -> str:
         return shown(tuple(text.listed(self.record.names, _NAMES_SHOWN)))
 
     def _fill(self, hole: str) -> object:
-        events, index, round = self.events, self.index, self.work.round
+        event, round = self.event, self.work.round
         match hole:
             case "action":
                 return self.action
             case "actions":
-                actions = sorted(events.actions(index))
+                actions = sorted(event.actions)
                 fact = f"the actions {' and '.join(actions)}" if actions else "no action"
                 return f"{fact}; give exactly one of {', '.join(ACTIONS)}"
             case "id":
                 return shown(self.string(e.ID))
             case "long_name":
                 try:
-                    self.check_name("the id", events.string(index, e.ID))
-                    self.check_name("the source", events.string(index, e.SOURCE))
+                    self.check_name("the id", event.string(e.ID))
+                    self.check_name("the source", event.string(e.SOURCE))
                 except BadEvent as fault:
                     return fault
             case "stale":
@@ -123,26 +120,28 @@ class Case:
                 return f"seq is {self.string(e.SEQ)}, but {sender if source else 'this key'} has reached {last}"
             case "oversize":
                 return self.oversize(int(round.fault))
+            case "unknown_id":
+                return self.unknown_id()
             case "full":
                 return self.full()
 
             case "question":
-                return shown(self.parsed["ask"])
+                return shown(self.given)
             case "entries" | "square":
                 return "n numbers" if (hole, self.action) == ("entries", "vector") else "n rows of n numbers"
-            case "choice" if events.form(index, e.CHOICE) == e.NAMED:
+            case "choice" if event.form(e.CHOICE) == e.NAMED:
                 return shown(self.string(e.CHOICE))
             case "choice":
-                return f"{events.numbers(index, e.CHOICE)[0]:.15g}"
+                return f"{event.numbers(e.CHOICE)[0]:.15g}"
             case "served":
-                fields = [name for column, name in enumerate(e.SERVED_FIELDS, e.DISTRIBUTION) if self.has(column)]
+                fields = [name for column, name in enumerate(e.SERVED_FIELDS, e.DISTRIBUTION) if self.event.form(column)]
                 action = self.action.replace("outcome", "forecasts")
                 return f"{sorted(fields)}; beside {action} it takes {_SERVED.get(action, 'distribution')}"
             case "total":
-                return np.nansum(events.numbers(index, e.DISTRIBUTION))
+                return np.nansum(event.numbers(e.DISTRIBUTION))
             case "served_size":
-                parts = 2 if events.form(index, e.DISTRIBUTION) == e.COMPLEX else 1
-                return math.isqrt(len(events.numbers(index, e.DISTRIBUTION)) // parts)
+                parts = 2 if event.form(e.DISTRIBUTION) == e.COMPLEX else 1
+                return math.isqrt(len(event.numbers(e.DISTRIBUTION)) // parts)
 
             case "kind":
                 return at.KINDS[self.record.profile.kind]
@@ -168,13 +167,13 @@ class Case:
                 remedy = "rescale or clip it, or create the learner with a wider settings.range"
                 return f"outside this learner's range {list(self.record.profile.settings.range or ())}; {remedy}"
             case "stray":
-                numbers, (low, high) = events.numbers(index, e.VALUES), self.record.profile.settings.range or (0, 0)
-                experts = text.listed(events.names(index, e.VALUES)) or range(len(numbers))
+                numbers, (low, high) = event.numbers(e.VALUES), self.record.profile.settings.range or (0, 0)
+                experts = text.listed(event.names(e.VALUES)) or range(len(numbers))
                 given = dict(zip(experts, numbers.tolist(), strict=True))
                 expert = next(expert for expert, number in given.items() if number < low or number > high)
                 return f"{self.action}[{shown(expert)}] is {given[expert]}"
             case "lone":
-                return f"{'loss' if self.action == 'loss' else 'outcome'} is {events.numbers(index, e.LONE)[0]}"
+                return f"{'loss' if self.action == 'loss' else 'outcome'} is {event.numbers(e.LONE)[0]}"
             case "fault":
                 return round.fault
             case "skew":

@@ -19,6 +19,7 @@ from regretd.errors import BadEvent
 
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 8192, 2**20  # So that their arrays stay in the processor's cache
 _SHAPE_BYTES_KEPT = 2**22
+_RARE = {"ask", *e.UPKEEP}  # Actions whose values Python may need
 _PATIENCE = 8  # A verdict costs as much as some twenty events.
 # A shape's numbers come in the order of its text, which must be the order that `encode` gives them.
 _DISORDERED = re.compile(rb'"im".*"re"|"(re|im|experts|dimension)".*"\1"', re.DOTALL)
@@ -42,14 +43,15 @@ class Decoder:
         doubtful = np.flatnonzero(events.arrays.heads["skip"])
         if not len(doubtful):
             return events
-        encoded, faults = [], {}
+        encoded, faults, parse = [], {}, self.parser.parse
         records = zip(doubtful.tolist(), keys.take(doubtful).tolist(), values.take(doubtful).tolist(), strict=True)
         for index, key, value in records:
             try:
-                event = self.parser.parse(value)
-                event["key"] = key if key and "key" not in event else key_of(key, event.get("key"), default_key)
+                event = parse(value)
+                if not key or "key" in event:
+                    event["key"] = key_of(key, event.get("key"), default_key)
                 encoded.append(encode(event))
-                if "ask" in event or not event.keys().isdisjoint(e.UPKEEP):
+                if not _RARE.isdisjoint(event):
                     events.parsed[index] = event
             except Exception as error:
                 key = key or self.parser.envelope(value).get("key", "").encode() or default_key
@@ -104,12 +106,12 @@ class Decoder:
             event = self._judge.parse(shape)
         except BadEvent:
             return bytes([REFUSED])
-        model = Events.of([event | {"key": b"k"}], lambda _: shape)
-        settings = model.string(0, e.SETTINGS)
-        odd = e.ODD in (model.form(0, e.VALUES), model.form(0, e.DISTRIBUTION)) or {*e.UPKEEP} & {*model.actions(0)}
+        models = Events.of([event], lambda _: shape)
+        model, settings = models[0], models[0].string(e.SETTINGS)
+        odd = e.ODD in (model.form(e.VALUES), model.form(e.DISTRIBUTION)) or {*e.UPKEEP} & {*model.actions}
         if odd or _DISORDERED.search(shape) or len(settings) > len(shape):
             return bytes([REFUSED])
-        return model.arrays.heads.tobytes() + settings
+        return models.arrays.heads.tobytes() + settings
 
 
 def _is_utf8(text: bytes) -> bool:

@@ -1,10 +1,9 @@
 """The engine: events in; decisions and rejections out; changes left in the table, uncommitted."""
 
-import contextlib
 import functools
 import importlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +27,7 @@ from regretd.engine.table import Table
 from regretd.engine.work import REPLY, Needs, Work
 from regretd.errors import BadEvent, BadSettings, Unfit
 from regretd.jit import Integers
+from regretd.jit.structs import compiled
 from regretd.learning import layout as at
 from regretd.learning.layout import Round
 
@@ -50,14 +50,22 @@ class Results:
 class Engine:
     def __init__(self, defaults: LearnerSettings, limits: Limits, table: Table | None = None) -> None:
         check_defaults(defaults)
-        self.defaults, self.limits, self.table = defaults, limits, Table() if table is None else table
-        self.decoder, self._plans = Decoder(limits), Table()
+        self.limits, self.table = limits, Table() if table is None else table
+        self.decoder = Decoder(limits)
         self.work = work = Work(max_record_bytes=limits.max_record_bytes)
         work.max_state_bytes, work.max_name_bytes = (
             min(limits.max_state_bytes, 2**62),
             min(limits.max_name_bytes, 2**62),
         )
-        work.table, work.plans, work.round = self.table.entries, self._plans.entries, Round()
+        work.table, work.round = self.table.entries, Round()
+        self._helps: dict[str, Callable[[Case], None]] = {
+            "learner": reshaping.Founder(defaults).create,
+            "kind": reshaping.decide_kind,
+            "names": reshaping.join,
+            "complex": reshaping.make_complex,
+            "upkeep": upkeep.prepare,
+            "plan": _Plans(work).add,
+        }
         work.scratch, work.answers = np.empty(1024, np.uint8), np.empty(1024)
 
     def process(
@@ -80,7 +88,7 @@ class Engine:
                         self.proceed()
                         break
                     except Exception as error:
-                        events.reject(work.event, blame(error, events.string(work.event, e.KEY)))
+                        events.reject(work.event, blame(error, events[work.event].string(e.KEY)))
                         work.spent += _STOP_WORK
                 results = self._results(start, first)
             start = work.event
@@ -94,71 +102,46 @@ class Engine:
 
     def proceed(self) -> None:
         """Finish the slice. If an event fails, it is undone and stays the one in hand, and its error is raised."""
-        work = self.work
-        with contextlib.ExitStack() as holding:
-            try:
-                while True:
-                    try:
-                        running.run(work)
-                        return
-                    except (Full, Needs, Unfit) as stop:
-                        self.resolve(stop, holding)
-            except BaseException as error:
-                entries.undo(work.table, work.table.kept)
-                work.begun = work.prepared = False
-                if isinstance(error, Damaged):
-                    fact = (
-                        f"The learner {shown(self._events.string(work.event, e.KEY).decode())} cannot be read: {error}"
-                    )
-                    remedy = "" if isinstance(error, NewerFormat) else ". Stop the workers and run `regretd reset`"
-                    raise Damaged(fact + remedy) from None
-                raise
-            finally:
+        work, run = self.work, compiled(running.run).entry_point
+        try:
+            while True:
+                try:
+                    run(work)
+                    return
+                except (Full, Needs, Unfit) as stop:
+                    self._resolve(stop)
+        except BaseException as error:
+            running.abandon(work)
+            if isinstance(error, Damaged):
+                key = shown(self._events[work.event].string(e.KEY).decode())
+                remedy = "" if isinstance(error, NewerFormat) else ". Stop the workers and run `regretd reset`"
+                raise Damaged(f"The learner {key} cannot be read: {error}{remedy}") from None
+            raise
+        finally:
+            if work.one_thread:
                 work.one_thread = False
+                self._threads.restore_original_limits()
 
-    def resolve(self, stop: Exception, holding: contextlib.ExitStack) -> None:
+    def _resolve(self, stop: Exception) -> None:
         """Do what the kernel stopped for, or raise the event's fault."""
         work, need = self.work, stop.args[0]
         if need == "measure":
             self._measure()
-            return None
-        entries.undo(work.table, work.attempt)
+            return
+        if work.table.noted > work.attempt:
+            entries.undo(work.table, work.attempt)
         if isinstance(stop, Full):
-            return self._grow(need)
-        case = Case(work, self._events, self.table, self.limits)
-        case.check_key()
-        if isinstance(stop, Unfit):
-            raise case.rejection(stop)
-        match need:
-            case "one_thread":  # The number of threads changes the last bits of LAPACK's results.
-                work.one_thread = bool(holding.enter_context(_thread_pools().limit(limits=1)))
-                return None
-            case "request":
-                raise case.unknown_id()
-            case "plan":
-                self._add_plan(case)
-            case "learner":
-                reshaping.create(case, self.defaults)
-            case "kind":
-                reshaping.decide_kind(case)
-            case "names":
-                reshaping.join(case)
-            case "complex":
-                reshaping.make_complex(case)
-            case "upkeep":
-                upkeep.prepare(case)
-                work.prepared = True
-        work.spent += _STOP_WORK + 16 * len(case.stored or b"")
-        return None
-
-    def _add_plan(self, case: Case) -> None:
-        if not self.work.prepared:
-            reshaping.check_settings(case, case.record)
-        if self._plans.entries.heap_used > _PLAN_BYTES_KEPT:
-            self._plans = Table()
-            self.work.plans = self._plans.entries
-        self._plans.put(self.work.scratch[: self.work.key_bytes].tobytes(), case.record.profile.plan)
-        self._plans.commit()
+            self._grow(need)
+        elif need == "one_thread":  # The number of threads changes the last bits of LAPACK's results.
+            self._threads, work.one_thread = _thread_pools().limit(limits=1), True
+        else:
+            case = Case(work, self._events, self.table, self.limits)
+            if case.stored is None:
+                case.check_key()
+            if isinstance(stop, Unfit):
+                raise case.rejection(stop)
+            self._helps[need](case)
+            work.spent += _STOP_WORK + 16 * len(case.stored or b"")
 
     def _grow(self, array: str) -> None:
         work = self.work
@@ -190,7 +173,7 @@ class Engine:
         rejections = []
         for index in sorted(index for index in events.faults if start <= index < work.event):
             rejection = self.decoder.parser.rejection(
-                events.faults[index], events.string(index, e.KEY), events.sent(index)
+                events.faults[index], events[index].string(e.KEY), events.sent(index)
             )
             if origins is not None:
                 rejection.partition, rejection.offset = origins[index].tolist()
@@ -200,6 +183,24 @@ class Engine:
         return Results(
             first + work.event, first + accepted, decisions, rejections, actions, int(replies["evicted"].sum())
         )
+
+
+class _Plans:
+    """Those that the kernel has asked for. They are forgotten when they grow many."""
+
+    def __init__(self, work: Work) -> None:
+        self._table = Table()
+        work.plans = self._table.entries
+
+    def add(self, case: Case) -> None:
+        work = case.work
+        if not work.prepared:
+            reshaping.check_settings(case, case.record)
+        if work.plans.heap_used > _PLAN_BYTES_KEPT:
+            self._table = Table()
+            work.plans = self._table.entries
+        self._table.put(work.scratch[: work.key_bytes].tobytes(), case.record.profile.plan)
+        self._table.commit()
 
 
 def check_defaults(defaults: LearnerSettings) -> None:

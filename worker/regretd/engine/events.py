@@ -110,7 +110,7 @@ class Events:
                 ] = True
         for index in np.flatnonzero(doubtful).tolist():
             try:
-                parser.check(self.sent(index) or b"")
+                parser.parse(self.sent(index), measured=True)
             except BadEvent as fault:
                 self.reject(index, fault)
 
@@ -133,22 +133,43 @@ class Events:
         spans = self.arrays.spans[:, KEY]
         return Column.over(self.arrays.text, spans["start"].astype(np.int64), spans["length"] - np.int64(1))
 
-    def form(self, index: int, column: int) -> int:
-        return int(self.arrays.heads.item(index)[0] >> 4 * column & 15)
+    def __getitem__(self, index: int) -> "Event":
+        return Event(self.arrays, index)
 
-    def actions(self, index: int) -> list[str]:
-        return [action for bit, action in enumerate(ACTIONS) if self.arrays.heads.item(index)[1] >> bit & 1]
 
-    def numbers(self, index: int, column: int) -> Floats:
-        first, count, _, _ = self.arrays.spans.item(index, column)
-        return self.arrays.numbers[first : first + count * bool(self.form(index, column))]
+class Event:
+    """One of them, for Python."""
 
-    def names(self, index: int, column: int) -> bytes:
-        _, _, start, length = self.arrays.spans.item(index, column)
-        return bytes(self.arrays.text.data[start : start + length * bool(self.form(index, column))])
+    __slots__ = ("_actions", "_arrays", "_forms", "_index")
 
-    def string(self, index: int, column: int) -> bytes:
-        return self.names(index, column)[:-1]
+    def __init__(self, arrays: Arrays, index: int) -> None:
+        self._arrays, self._index = arrays, index
+        self._forms, self._actions, _ = arrays.heads.item(index)
+
+    @property
+    def actions(self) -> tuple[str, ...]:
+        return _named_actions(self._actions)
+
+    def form(self, column: int) -> int:
+        return int(self._forms >> 4 * column & 15)
+
+    def numbers(self, column: int) -> Floats:
+        first, count, _, _ = self._arrays.spans.item(self._index, column)
+        return self._arrays.numbers[first : first + count * bool(self.form(column))]
+
+    def names(self, column: int) -> bytes:
+        if not self._forms >> 4 * column & 15:
+            return b""
+        _, _, start, length = self._arrays.spans.item(self._index, column)
+        return self._arrays.text[start : start + length].tobytes()
+
+    def string(self, column: int) -> bytes:
+        return self.names(column)[:-1]
+
+
+@functools.cache
+def _named_actions(bits: int) -> tuple[str, ...]:
+    return tuple(action for bit, action in enumerate(ACTIONS) if bits >> bit & 1)
 
 
 # From a valid event. Each field becomes a tag with its column, form and action, and then its numbers and its text.
@@ -258,9 +279,9 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
 
 @helper
 def unpack(arrays: Arrays, event: int, fields: Octets) -> None:
-    """There must be room for its numbers and text."""
+    """There must be room for its numbers and text. It keeps its key, unless the fields have one."""
     head, at = arrays.heads[event], 0
-    head.forms, head.actions, head.skip = 0, 0, False
+    head.forms, head.actions, head.skip = PLAIN << 4 * KEY, 0, False
     while at < len(fields):
         field = item(part(fields, at, _FIELD_BYTES), _FIELD)
         column, start = field.tag >> 4 & 15, at + _FIELD_BYTES + 8 * field.count

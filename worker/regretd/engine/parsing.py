@@ -22,14 +22,11 @@ class Parser:
         self.limits, self.small_bytes = limits, min(limits.max_record_bytes, SMALL_BYTES)
         self._validate = event_adapter(limits.max_magnitude).validator.validate_json
 
-    def parse(self, value: bytes | None) -> Parsed:
+    def parse(self, value: bytes | None, measured: bool = False) -> Parsed:
         if value is None:
             raise BadEvent("malformed", 'the record has no value; to delete a learner, send {"delete": true}')
-        if len(value) > self.small_bytes and (fault := self._oversize(value)):
+        if len(value) > self.small_bytes and not measured and (fault := self._oversize(value)):
             raise fault
-        return self.check(value)
-
-    def check(self, value: bytes) -> Parsed:
         try:
             event: Parsed = self._validate(value)
         except ValidationError as error:

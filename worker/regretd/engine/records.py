@@ -35,7 +35,7 @@ HEAD = np.dtype(
     + [("seed", "<i8")]
 )
 HEAD_BYTES, REQUEST_HEAD_BYTES = HEAD.itemsize, HEADER.size
-_HEAD = struct.Struct("<HBB5iq")
+_HEAD, _STREAM = struct.Struct("<HBB5iq"), HEAD_BYTES + 8 * at.STREAM
 
 SERIAL = 0  # DRAWS when it was served
 CHOICE = 1  # A tag, or NOT_DRAWN
@@ -91,6 +91,10 @@ def check(learner: bytes) -> Profile:
     if numbers != profile.rule.row_length(size):
         raise Damaged(MISFIT)
     return profile
+
+
+def with_stream(learner: bytes, stream: int) -> bytes:
+    return learner[:_STREAM] + struct.pack("<d", stream) + learner[_STREAM + 8 :]
 
 
 def serials(requests: Column) -> Floats:

@@ -11,6 +11,7 @@ from regretd.contract.rejections import shown, too_large
 from regretd.contract.settings import LearnerSettings
 from regretd.contract.state import SEPARATOR
 from regretd.engine import events as e
+from regretd.engine import records
 from regretd.engine.case import Case
 from regretd.engine.profile import Profile
 from regretd.engine.records import Record
@@ -18,17 +19,37 @@ from regretd.engine.work import ANY
 from regretd.errors import BadEvent
 from regretd.learning import layout as at
 
+_MODEL_BYTES_KEPT = 2**20
 
-def create(case: Case, defaults: LearnerSettings) -> None:
-    work, names = case.work, _names_in(case)
-    if case.action in ("loss", "outcome") and not (case.action == "loss" and case.has(e.SERVED)):
-        raise case.unknown_id()
-    if work.size == work.names == ANY:
-        raise unknown_learner(case)
-    size = len(names) if work.size == ANY else work.size
-    check_size(case, work.kind, size, names)
-    profile, seed = _first_profile(work.kind, defaults, case.events.string(case.index, e.SETTINGS))
-    install(case, Record(profile, seed, size, profile.blank_row(size), SEPARATOR.join([*names, b""])))
+
+class Founder:
+    """Creates learners. Most are like one that it has just made, but for their random numbers."""
+
+    def __init__(self, defaults: LearnerSettings) -> None:
+        self._defaults, self._model_bytes = defaults, 0
+        self._models: dict[tuple[int, int, bytes, bytes], tuple[bytes, int]] = {}
+
+    def create(self, case: Case) -> None:
+        work, event = case.work, case.event
+        wanted = work.kind, work.size, b"" if work.names == ANY else event.names(work.names), event.string(e.SETTINGS)
+        if wanted not in self._models:
+            record = self._blank(case)
+            if self._model_bytes > _MODEL_BYTES_KEPT:
+                self._models, self._model_bytes = {}, 0
+            self._models[wanted] = record.encode(), record.seed
+            self._model_bytes += 300 + 2 * len(self._models[wanted][0])
+        _store(case, *self._models[wanted])
+
+    def _blank(self, case: Case) -> Record:
+        work, names = case.work, _names_in(case)
+        if case.action == "outcome" or (case.action == "loss" and not case.event.form(e.SERVED)):
+            raise case.unknown_id()
+        if work.size == work.names == ANY:
+            raise unknown_learner(case)
+        size = len(names) if work.size == ANY else work.size
+        check_size(case, work.kind, size, names)
+        profile, seed = _first_profile(work.kind, self._defaults, case.event.string(e.SETTINGS))
+        return Record(profile, seed, size, profile.blank_row(size), SEPARATOR.join([*names, b""]))
 
 
 @functools.lru_cache(1024)
@@ -77,7 +98,7 @@ def make_complex(case: Case) -> None:
 
 
 def check_settings(case: Case, record: Record) -> None:
-    if case.has(e.SETTINGS):
+    if case.event.form(e.SETTINGS):
         record.profile.check_repeated(LearnerSettings.model_validate_json(case.string(e.SETTINGS)), record.seed)
 
 
@@ -93,16 +114,19 @@ def check_size(case: Case, kind: int, size: int, new_names: Collection[bytes]) -
             case.check_name("the name", name)
 
 
-def install(case: Case, record: Record, may_grow: bool = False) -> None:
-    """Store the record, unless it grows and there is no room. In a full partition, it `may_grow` if it must."""
-    digest = hashlib.blake2b(b"%d:%b" % (record.seed, case.key), digest_size=8).digest()
-    record.row[at.STREAM] = int.from_bytes(digest) >> 11  # A float holds it exactly.
-    value = record.encode()
-    if len(case.key) + len(value) > case.limits.max_record_bytes or (
-        len(value) > len(case.stored or b"") and not may_grow
-    ):
-        case.check_room(len(case.key) + len(value))
-    case.table.put(case.key, value)
+def install(case: Case, record: Record, must_go_on: bool = False) -> None:
+    """Store the record, unless it grows and there is no room. A full partition makes way if it `must_go_on`."""
+    _store(case, record.encode(), record.seed, must_go_on)
+
+
+def _store(case: Case, value: bytes, seed: int, must_go_on: bool = False) -> None:
+    if len(value) > len(case.stored or b""):
+        if len(case.key) + len(value) > case.limits.max_record_bytes:
+            raise case.oversize(len(case.key) + len(value))
+        if case.table.entries.kept_bytes >= case.limits.max_state_bytes and not must_go_on:
+            raise case.full()
+    digest = hashlib.blake2b(b"%d:%b" % (seed, case.key), digest_size=8).digest()
+    case.table.put(case.key, records.with_stream(value, int.from_bytes(digest) >> 11))  # A float holds it exactly.
 
 
 def unknown_learner(case: Case) -> BadEvent:
@@ -112,4 +136,4 @@ def unknown_learner(case: Case) -> BadEvent:
 
 def _names_in(case: Case) -> Collection[bytes]:
     column = case.work.names
-    return () if column == ANY else dict.fromkeys(case.events.names(case.index, column).split(SEPARATOR)[:-1])
+    return () if column == ANY else dict.fromkeys(case.event.names(column).split(SEPARATOR)[:-1])

@@ -40,22 +40,29 @@ def accept(work: Work) -> None:
 
 
 @kernel
+def abandon(work: Work) -> None:
+    """Undo all that has been done for the event in hand."""
+    entries.undo(work.table, work.table.kept)
+    work.begun = work.prepared = False
+
+
+@kernel
 def begin_alone(work: Work, fields: bytes) -> None:
     """Start a slice of one event, which `encode` gave. It keeps the key of the last, which starts the text."""
-    entries.undo(work.table, work.table.kept)
-    events, work.begun, work.prepared = work.events, False, False
+    abandon(work)
+    events = work.events
     events.numbers_used, events.text_used = 0, e.span_of(events, 0, e.KEY).length
     if len(fields) > min(8 * len(events.numbers), len(events.text) - events.text_used - 8):
         raise Full("events")
     e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[type-var, arg-type]
-    events.heads[0].forms |= e.PLAIN << 4 * e.KEY
     work.event = work.spent = work.replied = work.answered = 0
 
 
 @helper
 def _apply(work: Work) -> None:
-    key, action = string(work, e.KEY), admission.action_of(work)
+    key = string(work, e.KEY)
     work.slot = entries.find(work.table, key) if len(key) <= work.max_name_bytes else NOWHERE
+    action = admission.action_of(work)
     if work.slot != NOWHERE:
         work.record = entries.value_of(work.table, work.slot)
         work.spent += len(work.record)

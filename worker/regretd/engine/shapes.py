@@ -2,7 +2,7 @@
 
 An event's shape is its text with each number as `1 `, and each name, id and unknown field's name as `""`. Whatever
 pydantic says of a shape holds for all its events, but for the sizes of their numbers, which `vet` looks at. Anything
-unusual, such as an escape, leaves an event in doubt, for pydantic alone. These kernels never reject one.
+unusual, such as an escape in a name, leaves an event in doubt, for pydantic alone. These kernels never reject one.
 """
 
 import math
@@ -24,10 +24,11 @@ REFUSED = 255  # As a count
 
 # How a field is read: dropped, left in the shape, or as its column's numbers and strings.
 _IGNORED, _LITERAL, _NUMBERS, _PER_EXPERT, _WHOLE, _DIGITS = range(6)
+_OWN_KEY = e.SERVED  # That column has no text of its own, so the key that an event carries can wait there.
 _TOP = {
     "losses": (_PER_EXPERT, e.VALUES),
     "id": (_NUMBERS, e.ID),
-    "key": (_NUMBERS, e.KEY),
+    "key": (_NUMBERS, _OWN_KEY),
     "ask": (_WHOLE, e.VALUES),
     "loss": (_NUMBERS, e.LONE),
     "served": (_LITERAL, e.SERVED),
@@ -47,9 +48,10 @@ _SERVED = {
     "distribution": (_PER_EXPERT, e.DISTRIBUTION),
     "forecast": (_NUMBERS, e.FORECAST),
 }
-_TOP_FIELDS = len(_TOP)
+_TOP_FIELDS, _SERVED_FIELD = len(_TOP), [*_TOP].index("served")
 _NAMES = np.frombuffer(text.joined(_TOP | _SERVED), np.uint8)
 _MODES, _COLUMNS = np.array([*_TOP.values(), *_SERVED.values()]).T.copy()
+_ESCAPES = np.isin(np.arange(256), list(rb'"\/bfnrt'))  # Those that are always valid
 _NULL = np.frombuffer(b"null", np.uint8)
 _POWERS = np.array([float(10**power) for power in range(23)])  # All that are exact
 _QUOTE, _BACKSLASH, _COLON, _MINUS, _PLUS, _POINT, _ZERO, _SPACE, _E, _N, _OPEN, _CLOSE = b'"\\:-+.0 en{}'
@@ -86,6 +88,8 @@ def split(splitter: Splitter) -> bool:
     while splitter.event < len(arrays.heads):
         event, size = splitter.event, spans[4 * splitter.event + 3]
         splitter.event, arrays.heads[event].skip = event + 1, IN_DOUBT
+        key = part(splitter.keys, spans[4 * event], max(spans[4 * event + 1], 0))
+        _add_text(arrays, span_of(arrays, event, e.KEY), key if len(key) else splitter.default_key)
         if not 0 < size <= splitter.longest:
             continue
         state = _split(splitter, event, part(splitter.values, spans[4 * event + 2], size))
@@ -100,13 +104,13 @@ def split(splitter: Splitter) -> bool:
             if verdict[0] == splitter.patience:
                 return False
             verdict[0] += verdict[0] != REFUSED
-        elif _finish(splitter, event, verdict, part(splitter.keys, spans[4 * event], max(spans[4 * event + 1], 0))):
+        elif _finish(splitter, event, verdict, len(key) > 0):
             arrays.heads[event].skip = state
     return True
 
 
 @helper
-def _finish(splitter: Splitter, event: int, verdict: Octets, key: Octets) -> bool:
+def _finish(splitter: Splitter, event: int, verdict: Octets, keyed: bool) -> bool:
     """Returns whether the event has a key, and just one."""
     arrays = splitter.arrays
     head, span = arrays.heads[event], span_of(arrays, event, e.KEY)
@@ -115,11 +119,12 @@ def _finish(splitter: Splitter, event: int, verdict: Octets, key: Octets) -> boo
         _add_text(
             arrays, span_of(arrays, event, e.SETTINGS), part(verdict, VERDICT_BYTES, len(verdict) - VERDICT_BYTES)
         )
-    if span.length <= 1:
-        span.length = 0
-        _add_text(arrays, span, key if len(key) else splitter.default_key)
-        return bool(span.length > 1)
-    return not len(key) or text.same(key, part(arrays.text, span.start, span.length - 1))
+    own = span_of(arrays, event, _OWN_KEY)
+    if own.length > 1 and keyed:
+        return text.same(part(arrays.text, own.start, own.length), part(arrays.text, span.start, span.length))
+    if own.length > 1:
+        span.start, span.length = own.start, own.length
+    return bool(span.length > 1)
 
 
 @helper
@@ -140,9 +145,12 @@ def _split(splitter: Splitter, event: int, value: Octets) -> int:
     while i < len(value):
         byte, end = octet(value, i), i + 1
         if byte == _QUOTE:
+            escaped = False
             while end < len(value) and octet(value, end) != _QUOTE:
                 byte = octet(value, end)
-                if byte == _BACKSLASH or byte < _SPACE:
+                if byte == _BACKSLASH and _ESCAPES[_next(value, end + 1)]:
+                    escaped, end = True, end + 1
+                elif byte == _BACKSLASH or byte < _SPACE:
                     return IN_DOUBT
                 high, end = high | byte, end + 1
             if end == len(value):
@@ -152,6 +160,8 @@ def _split(splitter: Splitter, event: int, value: Octets) -> int:
             while after < len(value) and octet(value, after) <= _SPACE:
                 after += 1
             names_a_field = after < len(value) and octet(value, after) == _COLON
+            if escaped and (names_a_field or mode != _IGNORED):
+                return IN_DOUBT
             if names_a_field and (depth == 1 or (depth == 2 and in_served)):
                 field = text.position_of(part(_NAMES, 0, len(_NAMES)), string)
                 literal = field != NOWHERE and (field < _TOP_FIELDS) == (depth == 1)
@@ -161,7 +171,7 @@ def _split(splitter: Splitter, event: int, value: Octets) -> int:
                         return IN_DOUBT
                     seen, mode = seen | 1 << field, _MODES[field]
                     span = span_of(arrays, event, _COLUMNS[field])
-                    in_served |= _COLUMNS[field] == e.SERVED
+                    in_served |= field == _SERVED_FIELD
             else:
                 literal = mode == _LITERAL or (names_a_field and mode != _PER_EXPERT and mode != _IGNORED)
                 if not literal and mode != _IGNORED:

@@ -47,13 +47,13 @@ class Table:
 
     def get(self, key: bytes) -> bytes | None:
         slot = entries.get(self.entries, key)
-        return None if slot == NOWHERE else self._entry(slot)[1] or None
+        return None if slot == NOWHERE else self.entry(slot)[1] or None
 
     def members(self, owner: bytes) -> Iterator[tuple[bytes, bytes]]:
         """Each one's name and value, oldest first."""
         first = slot = entries.get(self.entries, owner)
         while first != NOWHERE and (slot := self.entries.slots["newer"].item(slot)) != first:
-            key, value = self._entry(slot)
+            key, value = self.entry(slot)
             yield key[len(owner) + 1 :], value
 
     def count_members(self, owner: bytes) -> int:
@@ -62,7 +62,7 @@ class Table:
 
     def newest_member(self, owner: bytes) -> bytes | None:
         slot = entries.get(self.entries, owner)
-        return self._entry(self.entries.slots["older"].item(slot))[1] if self.count_members(owner) else None
+        return self.entry(self.entries.slots["older"].item(slot))[1] if self.count_members(owner) else None
 
     def columns(self, members: bool = False) -> tuple[Column, Column]:
         """The keys and values of all owners, or of all members. Like all columns here, good until the next change."""
@@ -93,10 +93,11 @@ class Table:
     def _slots(self) -> NDArray[Any]:
         return self.entries.slots[: self.entries.slots_used]
 
-    def _entry(self, slot: int) -> tuple[bytes, bytes]:
-        heap, (start, key_bytes, value_bytes, *_) = self.entries.heap.data, self.entries.slots.item(slot)
+    def entry(self, slot: int) -> tuple[bytes, bytes]:
+        """A slot's key and value."""
+        heap, (start, key_bytes, value_bytes, *_) = self.entries.heap, self.entries.slots.item(slot)
         middle = start + _padded(key_bytes)
-        return bytes(heap[start : start + key_bytes]), bytes(heap[middle : middle + value_bytes])
+        return heap[start : start + key_bytes].tobytes(), heap[middle : middle + max(value_bytes, 0)].tobytes()
 
     def _first_changes(self) -> tuple[NDArray[Any], NDArray[Any]]:
         notes, befores = self.entries.notes[: self.entries.kept], self.entries.befores

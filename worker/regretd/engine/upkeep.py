@@ -18,6 +18,7 @@ _MOST_BLAMED = 2**27  # Evicted requests times experts, in one event: a second o
 
 def prepare(case: Case) -> None:
     {"retire": _retire, "configure": _configure, "restore": _restore, "delete": _delete}[case.action](case)
+    case.work.prepared = True
 
 
 def _existing(case: Case) -> Record:
@@ -28,7 +29,7 @@ def _existing(case: Case) -> Record:
 
 
 def _retire(case: Case) -> None:
-    record, leaving = _existing(case), case.parsed["retire"]
+    record, leaving = _existing(case), case.given
     if not record.names:
         raise BadEvent("wrong_shape", "retire needs named experts; in a list, send null for one that is absent")
     positions = {name: position for position, name in enumerate(text.listed(record.names))}
@@ -48,7 +49,7 @@ def _retire(case: Case) -> None:
 
 def _configure(case: Case) -> None:
     record = _existing(case)
-    profile = record.profile.configured(case.parsed["configure"])
+    profile = record.profile.configured(case.given)
     evicted = case.table.count_members(case.key) - profile.settings.max_pending
     if profile.blames and evicted * record.size > _MOST_BLAMED:
         fact = f"max_pending would blame {evicted} requests at once"
@@ -59,7 +60,7 @@ def _configure(case: Case) -> None:
 
 
 def _restore(case: Case) -> None:
-    exported, table = case.parsed["restore"], case.table
+    exported, table = case.given, case.table
     if "learner" in exported:
         record, newest = backup.read_learner(exported["learner"]), None
         check_size(case, record.profile.kind, record.size, record.names.split(SEPARATOR))
@@ -91,6 +92,6 @@ def _restore(case: Case) -> None:
 
 
 def _delete(case: Case) -> None:
-    if not case.parsed["delete"]:
+    if not case.given:
         raise BadEvent("malformed", "delete is false; send true, or leave it out")
     _existing(case)
