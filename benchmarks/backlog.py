@@ -21,6 +21,7 @@ class Workload:
     keys: int = 10_000
     experts: int = 10
     named: bool = False
+    stamped: bool = False  # With an id, and a timestamp that regretd does not know
     codec: str = "none"
     batch_records: int = 10_000
     seed: int = 0
@@ -37,7 +38,11 @@ class Workload:
         values = np.array([orjson.dumps({"losses": losses}) for losses in rounds], object)
         keys = np.array([b"key-%d" % i for i in range(self.keys)], object)
         order = random.permutation(self.events) % self.keys
-        return zip(keys[order], random.choice(values, self.events), strict=True)
+        chosen = random.choice(values, self.events)
+        if self.stamped:
+            stamp = b'%b,"id":"request-%d-%d","timestamp":%d}'
+            chosen = (stamp % (value[:-1], self.seed, n, 1_800_000_000_000 + n) for n, value in enumerate(chosen))
+        return zip(keys[order], chosen, strict=True)
 
 
 def producer_for(brokers: str, settings: dict[str, object]) -> Producer:

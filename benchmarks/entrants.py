@@ -51,7 +51,8 @@ class KafkaStreams:
     workers = 1
 
     def __str__(self) -> str:
-        return "Kafka Streams" if self.commit_ms == 100 else f"Kafka Streams, commit every {self.commit_ms} ms"
+        interval = f", commit every {self.commit_ms} ms" * (self.commit_ms != 100)
+        return f"Kafka Streams{', cached' * self.cached}{interval}"
 
     def command(self, brokers: str, name: str, input_topic: str) -> Command:
         target = _built("streams", _build_with_maven) / "target"

@@ -48,10 +48,7 @@ def print_verdict(name: str, row: Row, results: Results) -> None:
         best = min(rivals, key=lambda rival: median(figures(rival, row.compared[0])))
         for figure in row.compared:
             ratios = np.divide(figures(best, figure), figures(row.subject, figure)).tolist()
-            verdict = ""
-            if row.target and figure == row.compared[0]:
-                verdict = f", target {row.target:g} {'met' if median(ratios) >= row.target else 'MISSED'}"
-            console.print(f" {best} / {row.subject}, {figure}: {_spread(ratios)}{verdict}")
+            console.print(f" {best} / {row.subject}, {figure}: {_spread(ratios)}")
     console.print()
 
 

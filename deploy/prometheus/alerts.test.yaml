@@ -165,6 +165,21 @@ tests:
         values: 0+50x20
     alert_rule_test:
       - {alertname: RegretdEventsRejected, eval_time: 15m, exp_alerts: []}
+      - {alertname: RegretdInternalErrors, eval_time: 15m, exp_alerts: []}
+
+  - name: one internal error
+    interval: 1m
+    input_series:
+      - series: regretd_rejected_events_total{job="regretd", instance="a", reason="internal"}
+        values: 0x11 1x10
+    alert_rule_test:
+      - alertname: RegretdInternalErrors
+        eval_time: 13m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: regretd}
+            exp_annotations:
+              summary: regretd has failed on events that may be valid.
+              runbook: docs/alerts.md#regretdinternalerrors
 
   - name: transactions keep aborting
     interval: 1m

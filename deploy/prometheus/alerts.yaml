@@ -58,6 +58,14 @@ groups:
           summary: Events keep being rejected as {{ $labels.reason }}.
           runbook: docs/alerts.md#regretdeventsrejected
 
+      - alert: RegretdInternalErrors
+        expr: sum by (job) (increase(regretd_rejected_events_total{reason="internal"}[15m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: regretd has failed on events that may be valid.
+          runbook: docs/alerts.md#regretdinternalerrors
+
       - alert: RegretdTransactionsAborted
         expr: increase(regretd_transactions_total{outcome="aborted"}[5m]) > 2
         for: 10m

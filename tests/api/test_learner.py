@@ -121,6 +121,8 @@ def test_the_callers_arrays_are_left_alone():
         (lambda learner: learner.play_matrices([np.eye(2), [[0, 1], [0, 0]]]), "not_hermitian", "index 1"),
         (lambda learner: learner.matrix([[np.inf]]), "out_of_range", "inf"),
         (lambda learner: learner.losses([0, float("nan")]), "malformed", "NaN"),
+        (lambda learner: learner.ask(["a"], id="\ud800"), "malformed", "surrogate"),
+        (lambda learner: learner.play_losses([[0, 1]] * 9000 + [[0, 2]]), "out_of_range", "index 9000"),
         (lambda learner: learner.ask("ab"), "malformed", "ask"),
     ],
 )
@@ -144,10 +146,10 @@ def test_bad_settings_are_refused_at_once(settings):
 
 def test_memory_stays_bounded_over_many_requests():
     learner = Learner()
-    for t in range(5000):
+    for t in range(20_000):
         learner.ask(experts=100, id=str(t))
         learner.loss(1, id=str(t))
-    assert len(learner._bench.tape.pool) < 2**22
+    assert len(learner._engine.table.entries.heap) < 2**23
 
 
 def test_the_typed_settings_are_all_the_settings():

@@ -4,14 +4,18 @@ Each holds a state topic's records and an export, for a learner of each kind, an
 """
 
 import json
+import pickle
+import struct
 from base64 import b64decode
 from pathlib import Path
 
 import pytest
 
 from regretd.contract import state
-from regretd.engine.store import Store
+from regretd.contract.settings import LearnerSettings
+from regretd.engine import records as stored_records
 from tests.support.playing import Player, roughly
+from tests.support.stored import replica_of, seal, table_of
 
 STORED = sorted((Path(__file__).parent / "stored").glob("*.json"))
 every_format = pytest.mark.parametrize(
@@ -20,8 +24,7 @@ every_format = pytest.mark.parametrize(
 
 
 def records(stored):
-    sealed = {b64decode(key): b64decode(value) for key, value in stored["state"].items()}
-    return {key: state.unseal(key, value) for key, value in sealed.items()}
+    return {b64decode(key): b64decode(value) for key, value in stored["state"].items()}
 
 
 def test_the_current_format_has_a_fixture():
@@ -30,11 +33,14 @@ def test_the_current_format_has_a_fixture():
 
 @every_format
 def test_a_state_topic_opens_and_its_learners_go_on(stored):
-    learners, store = records(stored), Store()
-    checkpoint = state.Checkpoint.decode(learners.pop(state.CHECKPOINT_KEY))
-    store.load(learners.items())
-    assert (checkpoint.input_offset, checkpoint.records) == (1234, len(store.learners) + store.pending)
-    assert went_on(Player(store=store), stored) == roughly(stored["outcomes"])
+    replica = replica_of(records(stored))
+    replica.check_learners()
+    assert (replica.checkpoint.input_offset, replica.checkpoint.records, replica.damaged) == (
+        1234,
+        len(replica.table),
+        {},
+    )
+    assert went_on(Player(table=replica.table), stored) == roughly(stored["outcomes"])
 
 
 @every_format
@@ -42,6 +48,41 @@ def test_an_export_opens_and_its_learners_go_on(stored):
     player = Player()
     player.last(*stored["export"], key=None)
     assert went_on(player, stored) == roughly(stored["outcomes"])
+
+
+@pytest.mark.parametrize("path", sorted(STORED[0].parent.glob("*.pickle")), ids=lambda path: path.stem)
+def test_pickled_learners_open_and_go_on(path):
+    for learner, method, arguments, (loss, regret, bound) in pickle.loads(path.read_bytes()):
+        decision = getattr(learner, method)(**arguments)
+        assert [decision.total_loss, decision.regret, decision.bound] == roughly([loss, regret, bound])
+
+
+@every_format
+def test_stored_learners_keep_their_rule_and_settings_whatever_the_defaults(stored):
+    other = {"rule": "hedge", "epsilon": 0.01, "half_life": 2, "top": 1, "max_pending": 1, "center": True, "seed": 9}
+    events = [event for event in stored["events"] if "delete" not in event]
+    plain, changed = (Player(table=table_of(records(stored)), **defaults) for defaults in ({}, other))
+    assert changed.outcomes(events, None) == plain.outcomes(events, None)
+
+
+def test_a_record_that_leaves_out_a_setting_says_what_it_is():
+    assert {"rule", "seed", *stored_records._UNSET} == LearnerSettings.model_fields.keys()
+
+
+def format_1(row, description):
+    return seal(b"k", struct.pack(f"<HHI{len(row)}d", 1, 1, 8 * len(row), *row) + description + b"\n")
+
+
+def test_an_unknown_setting_in_an_old_format_is_newer_and_not_damage():
+    replica = replica_of({b"k": format_1([0] * 15, b'[1,2,1,{"mood":1},[]]')})
+    assert isinstance(replica.damaged[b"k"], state.NewerFormat)
+
+
+def test_squares_that_had_underflowed_in_format_1_give_a_true_bound():
+    rounds, regret, tau, spread = 10_000, 50e-170, 40e-170, 1e-170
+    row = [rounds, 0, regret, 0, rounds, 0, 0, tau, tau, 0, spread, 0, 0, regret, 0]
+    decision = Player(table=table_of({b"k": format_1(row, b"[1,2,1,{},[]]")})).last({"ask": True})
+    assert decision["regret"] == regret < decision["bound"] < 2 * regret
 
 
 def went_on(player, stored):

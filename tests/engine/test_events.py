@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from regretd.engine.dispatch import MAX_SOURCES
+from regretd.engine.sources import MAX_SOURCES
 from regretd.errors import BadSettings
 from tests.support.playing import Player, array
 
@@ -112,15 +112,20 @@ def test_losses_may_come_back_in_any_order():
     player = Player()
     player.last(*(ask(str(i)) for i in range(5)))
     decision = player.last(*({"loss": i, "id": str(i)} for i in (3, 0, 4, 1, 2)))
-    assert (decision["round"], decision["total_loss"], decision["bound"], player.store.pending) == (6, 10, None, 0)
+    assert (decision["round"], decision["total_loss"], decision["bound"], player.table.committed.pending) == (
+        6,
+        10,
+        None,
+        0,
+    )
 
 
 def test_the_oldest_waiting_request_is_evicted():
     player = Player(max_pending=2)
     player.last(ask("1"), ask("2"), {"loss": 0, "id": "2"}, ask("3"), ask("4"))
-    assert list(player.store.memos(b"k")) == [b"3", b"4"]
+    assert list(dict(player.table.members(b"k"))) == [b"3", b"4"]
     player.last({"configure": {"max_pending": 1}})
-    assert list(player.store.memos(b"k")) == [b"4"]
+    assert list(dict(player.table.members(b"k"))) == [b"4"]
 
 
 def test_a_model_that_hangs_is_blamed_only_with_missing_loss():
@@ -141,6 +146,20 @@ def test_retiring_keeps_waiting_requests_attached_to_their_experts():
     player.last({"retire": ["a"]})
     assert player.last({"loss": 0, "id": "gone"})["distribution"] == {"b": 0.5, "c": 0.5}
     assert player.last({"loss": 1, "id": "stays"})["distribution"][blamed] < 0.5
+
+
+def test_a_repeated_ask_shares_out_what_a_retired_expert_had():
+    player = Player()
+    choice = player.last(ask("r", "abc"))["choice"]
+    again = player.last({"retire": [min(set("abc") - {choice})]}, ask("r", [choice]))
+    assert (again["choice"], again["probability"], [*again["distribution"].values()]) == (choice, 0.5, [0.5, 0.5])
+
+
+def test_a_name_that_retires_and_returns_owes_nothing_for_old_requests():
+    player = Player()
+    player.last(ask("setup", "abc"), ask("old", "ac"), ask("older", "a"), {"retire": ["a", "c"]}, ask("new", "abc"))
+    decision = player.last({"loss": 1, "id": "old"}, {"loss": 1, "id": "older"})
+    assert [*decision["distribution"].values()] == approx([1 / 3] * 3)
 
 
 def test_a_new_route_joins_level_with_the_leader():
@@ -173,6 +192,13 @@ def test_each_source_has_its_own_seq():
     assert [outcome.get("reason") for outcome in outcomes] == [None, None, "duplicate", "duplicate", None]
 
 
+def test_seq_is_compared_exactly_at_any_size():
+    rising = [-(2**63), -10, -9, -1, 0, 9, 10, 2**53, 2**53 + 1, 10**19 - 1, 2**64 - 1]
+    for first, earlier in enumerate(rising):
+        outcomes = Player().outcomes([AB | {"seq": seq} for seq in (earlier, *rising)])
+        assert ["reason" in each for each in outcomes[1:]] == [then <= first for then in range(len(rising))]
+
+
 def test_the_source_that_has_been_silent_longest_is_forgotten():
     player = Player()
     player.last(*(AB | {"seq": 1, "source": str(i)} for i in range(MAX_SOURCES + 1)))
@@ -183,7 +209,7 @@ def test_the_source_that_has_been_silent_longest_is_forgotten():
 def test_a_deleted_learner_starts_afresh():
     player = Player()
     player.last(ask("r"), AB | {"seq": 9}, {"delete": True})
-    assert (player.state(), player.store.size_bytes) == ({}, 0)
+    assert (player.state(), player.table.committed.size_bytes) == ({}, 0)
     assert player.last({"losses": [1], "seq": 1})["round"] == 2
 
 
@@ -215,7 +241,7 @@ def test_defaults_give_way_to_the_event_and_to_the_kind(defaults, events, rule):
 def test_a_learner_keeps_the_defaults_that_it_was_created_with():
     old = Player(epsilon=0.5)
     old.last(AB)
-    assert Player(store=old.store, top=1).last(AB) == Player(epsilon=0.5).last(AB, AB)
+    assert Player(table=old.table, top=1).last(AB) == Player(epsilon=0.5).last(AB, AB)
 
 
 def test_defaults_that_contradict_each_other_are_refused():

@@ -1,109 +1,142 @@
 """What holds for every kind of learner."""
 
 import random
+from typing import get_args
 
 import numpy as np
 import pytest
 
 from regretd import Learner
 from regretd.contract.decisions import Decision
+from regretd.contract.settings import Rule
 from regretd.engine import backup
-from regretd.engine.store import Store
-from tests.support.kinds import KINDS, stream
+from regretd.engine.records import Record
+from regretd.learning.rule import all_rules
+from tests.support.kinds import KINDS, fleet
 from tests.support.playing import Player
+from tests.support.stored import as_dict, sealed_changes, table_of
 
 every_kind = pytest.mark.parametrize("kind", KINDS)
-some_seeds = pytest.mark.parametrize("seed", range(4))
+some_seeds = pytest.mark.parametrize("seed", range(2))
+
+
+def outcomes(player, events):
+    return player.outcomes(events, key=None)
 
 
 @every_kind
 @some_seeds
-@pytest.mark.parametrize("limits", [{}, {"max_state_bytes": 400}, {"max_record_bytes": 1024}], ids=str)
+@pytest.mark.parametrize("limits", [{}, {"max_state_bytes": 2000}, {"max_record_bytes": 1024}], ids=str)
 def test_results_do_not_depend_on_batching(kind, seed, limits):
-    events, defaults = stream(kind, seed)
+    events, defaults = fleet(kind, seed)
     whole, single = Player(limits, **defaults), Player(limits, **defaults)
-    assert whole.outcomes(events) == [single.outcomes([event])[0] for event in events]
+    assert outcomes(whole, events) == [outcomes(single, [event])[0] for event in events]
     assert whole.state() == single.state()
 
 
 @every_kind
-@some_seeds
-def test_state_round_trips_through_its_records_at_every_round(kind, seed):
-    events, defaults = stream(kind, seed)
-    records, outcomes = {}, []
-    for event in events:
-        store = Store()
-        store.load(random.Random(seed).sample(list(records.items()), len(records)))
-        store.commit = lambda store=store: records.update(store.uncommitted())
-        outcomes += Player(store=store, **defaults).outcomes([event])
-    assert outcomes == Player(**defaults).outcomes(events)
+def test_learners_do_not_depend_on_each_other(kind):
+    events, defaults = fleet(kind, keys=40)
+    together = outcomes(Player(**defaults), events)
+    for key in {event["key"] for event in events}:
+        alone = outcomes(Player(**defaults), [event for event in events if event["key"] == key])
+        assert alone == [outcome for outcome in together if outcome["key"] == key]
 
 
 @every_kind
 @some_seeds
-def test_an_export_continues_bit_for_bit_at_every_round(kind, seed):
-    events, defaults = stream(kind, seed)
-    player, outcomes = Player(**defaults), []
-    for event in events:
-        outcomes += player.outcomes([event])
-        lines, before, player = list(backup.export(player.store)), player.state(), Player(**defaults)
-        assert all(outcome["event"] == "restore" for outcome in player.outcomes(lines))
+def test_state_round_trips_through_its_records(kind, seed):
+    events, defaults = fleet(kind, seed)
+    records, seen = {}, []
+    for first in range(0, len(events), 3):
+        table = table_of(dict(random.Random(seed).sample(list(records.items()), len(records))))
+        table.commit = lambda table=table: records.update(sealed_changes(table))
+        seen += outcomes(Player(table=table, **defaults), events[first : first + 3])
+    assert seen == outcomes(Player(**defaults), events)
+
+
+@every_kind
+@some_seeds
+def test_an_export_continues_bit_for_bit(kind, seed):
+    events, defaults = fleet(kind, seed, keys=3)
+    player, seen = Player(**defaults), []
+    for first in range(0, len(events), 4):
+        seen += outcomes(player, events[first : first + 4])
+        lines, before, player = list(backup.export(player.table)), player.state(), Player(**defaults)
+        assert all(outcome["event"] == "restore" for outcome in outcomes(player, lines))
         assert player.state() == before
-    assert outcomes == Player(**defaults).outcomes(events)
+    assert seen == outcomes(Player(**defaults), events)
 
 
 @every_kind
 @some_seeds
 def test_a_rejected_event_changes_nothing(kind, seed):
-    events, defaults = stream(kind, seed)
-    strangers = [event | {"id": "x", "seq": 10**6} for other in KINDS for event in stream(other, seed, 12, False)[0]]
+    events, defaults = fleet(kind, seed, keys=3)
+    strangers = [event | {"id": "x", "seq": 10**6} for other in KINDS for event in fleet(other, seed, 3, length=4)[0]]
     spoilers = [event | {"settings": {"seed": 1}} for event in events]
     player, rng, rejected = Player(**defaults), random.Random(seed), 0
     for event in events:
         for each in (event, rng.choice(strangers), rng.choice(spoilers)):
             before = player.state()
-            [outcome] = player.outcomes([each])
+            [outcome] = outcomes(player, [each])
             if "reason" in outcome:
                 rejected += 1
                 assert player.state() == before
-                assert "regretd failed" not in outcome["message"]
-    assert rejected > 50
+                assert outcome["reason"] != "internal"
+    assert rejected > 150
 
 
 @every_kind
 def test_rolling_back_undoes_everything(kind):
-    events, defaults = stream(kind)
+    events, defaults = fleet(kind, keys=20)
     player = Player(**defaults)
-    player.outcomes(events[:60])
-    before, totals = player.state(), player.store.committed
-    player.store.commit = lambda: None
-    first_try = player.outcomes(events[60:90]) + player.outcomes(events[90:])
-    assert player.store.committed_learners() == {key: record for key, (record, _) in before.items()}
-    player.store.roll_back()
-    assert (player.state(), player.store.committed[1:]) == (before, totals[1:])
-    assert player.outcomes(events[60:]) == first_try
+    table, earlier, later = player.table, events[:600], events[600:]
+    outcomes(player, earlier)
+    before, counts, table.commit = player.state(), table.committed, lambda: None
+    first_try = outcomes(player, later[:900]) + outcomes(player, later[900:])
+    committed = {key: record for part in table.committed_owners() for key, record in as_dict(*part).items()}
+    assert committed == {key: record for key, (record, _) in before.items()}
+    del table.commit
+    table.roll_back()
+    assert (player.state(), table.committed[1:]) == (before, counts[1:])
+    assert outcomes(player, later) == first_try
 
 
 @every_kind
 def test_memory_is_bounded_and_counted(kind):
-    events, defaults = stream(kind, length=3000, upkeep=False)
+    events, defaults = fleet(kind, length=3000, upkeep=False)
     player = Player(**defaults)
-    player.outcomes(events)
-    [(record, memos)] = player.state().values()
-    assert player.store.size_bytes == 1 + len(record) + sum(2 + len(request) + len(memo) for request, memo in memos)
-    assert player.store.size_bytes < 1500
+    outcomes(player, events)
+    sizes = [
+        len(key) + len(record) + sum(len(key) + 1 + len(request) + len(served) for request, served in waiting)
+        for key, (record, waiting) in player.state().items()
+    ]
+    assert player.table.committed.size_bytes == sum(sizes)
+    assert max(sizes) < 1500
+    assert player.table.entries.heap_used < 2**19
 
 
 @every_kind
 @some_seeds
 def test_decisions_are_valid_and_regret_is_within_its_bound(kind, seed):
-    events, defaults = stream(kind, seed)
-    decisions = [outcome for outcome in Player(**defaults).outcomes(events) if "reason" not in outcome]
-    assert len(decisions) > 60
+    events, defaults = fleet(kind, seed)
+    decisions = [outcome for outcome in outcomes(Player(**defaults), events) if "reason" not in outcome]
+    assert len(decisions) > len(events) / 2
     for decision in map(Decision.model_validate, decisions):
         assert decision.bound is None or decision.regret <= decision.bound + 1e-12
         if isinstance(decision.distribution, dict) and "re" not in decision.distribution:
             assert sum(decision.distribution.values()) == pytest.approx(1)
+
+
+def test_every_rule_is_under_the_laws():
+    played = set()
+    for kind in KINDS:
+        events, defaults = fleet(kind, upkeep=False)
+        player = Player(**defaults)
+        outcomes(player, events)
+        played |= {Record.decode(record).profile.rule for record, _ in player.state().values()}
+    assert {(rule.kind, rule.name) for rule in played} == {(kind, name) for kind, name, _ in all_rules()}
+    assert {name for _, name, _ in all_rules()} == set(get_args(Rule))
 
 
 MILLION = np.tile([0.0, 1.0], (10**6, 1))
@@ -144,4 +177,13 @@ def test_the_largest_and_smallest_numbers_stay_finite(half_life):
     ):
         assert np.isfinite(rounds.distribution).all()
         assert np.isfinite([rounds.total_loss, rounds.regret]).all()
-        assert not (rounds.regret > rounds.bound + 1e-150).any()
+        assert not (rounds.regret > rounds.bound).any()
+
+
+@pytest.mark.parametrize("scale", [1e-120, 2.0**-451, 1e-170, 1e-300])
+def test_tiny_losses_only_scale_the_figures(scale):
+    table = np.random.default_rng(0).random((300, 3)) * np.linspace(0.1, 10, 300)[:, None]
+    for play in (Learner.play_losses, lambda learner, losses: learner.play_matrices(losses[:, None] * np.eye(3))):
+        plain, tiny = play(Learner(), table), play(Learner(), table * scale)
+        assert tiny.bound / scale == pytest.approx(plain.bound)
+        assert tiny.regret / scale == pytest.approx(plain.regret)

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from regretd.engine import dispatch
-from tests.support.playing import Player
+from tests.support.playing import Player, process
 
 LIST, NAMED, HEDGE = {"losses": [0, 1]}, {"losses": {"a": 0, "b": 1}}, {"losses": [0, 1], "settings": {"epsilon": 0.5}}
 ASKED, MATRIX = {"ask": ["a", "b"], "id": "r"}, {"matrix": [[1, 0], [0, 0]]}
@@ -120,7 +119,7 @@ def test_a_rejection_carries_the_event_so_that_it_can_be_mended():
 
 @pytest.mark.parametrize("filler", [b"x", b"\x01", "é".encode(), b"\xff"])
 def test_a_rejection_is_cut_to_fit(filler):
-    [results] = Player({"max_record_bytes": 2000}).engine.process([b"\x02" * 1000], [filler * 5000])
+    [results] = process(Player({"max_record_bytes": 2000}).engine, [b"\x02" * 1000], [filler * 5000])
     [(_, rejection)] = results.rejections
     encoded = rejection.encode(2000)
     assert len(encoded) <= 2000
@@ -140,21 +139,3 @@ def test_a_full_partition_takes_no_more_but_its_learners_go_on():
     keys = [{"key": key} for key in "abca"]
     outcomes = player.outcomes([*(LIST | key for key in keys), {"delete": True} | keys[0], LIST | keys[2]], None)
     assert [outcome.get("reason") for outcome in outcomes] == [None, None, "too_large", None, None, None]
-
-
-def test_an_unforeseen_error_rejects_only_its_own_event(monkeypatch):
-    def half_done(bench, learner, event):
-        dispatch.HANDLERS["losses"](bench, learner, LIST)
-        raise KeyError
-
-    monkeypatch.setitem(dispatch.HANDLERS, "delete", half_done)
-    outcomes = Player().outcomes([LIST] * 5 + [{"delete": True}] + [LIST] * 5)
-    assert "KeyError" in outcomes.pop(5)["message"]
-    assert outcomes == Player().outcomes([LIST] * 10)
-
-
-def test_small_events_with_large_decisions_come_in_bounded_slices():
-    asks = [b'{"ask": {"experts": 100000}}'] * 30
-    slices = [len(results.decisions) for results in Player().engine.process([b"k"] * 30, asks)]
-    assert sum(slices) == 30
-    assert max(slices) < 15

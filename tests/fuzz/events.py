@@ -5,6 +5,8 @@ import json
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine import backup, summary
 from regretd.engine.engine import Engine
+from regretd.engine.records import Record
+from tests.support import playing
 
 LIMITS = Limits(max_experts=6, max_dimension=3, max_name_bytes=8)
 NUMBERS = [0, 1, 0.5, 0.25, -1, 2, 1e-9, 1e-50, 1e-160, 1e-300, 5e-324, 1e15, 1e50, -1e50, 2**63, 1 - 1e-16]
@@ -97,14 +99,14 @@ def events(source):
 def process(engine, values):
     """The decisions. `values` are all for one learner."""
     decisions = []
-    for results in engine.process([b"k"] * len(values), values):
+    for results in playing.process(engine, [b"k"] * len(values), values):
         decisions += results.decisions.tolist()
         for _, rejection in results.rejections:
-            assert "regretd failed" not in rejection.message, (rejection, values)
+            assert rejection.reason != "internal", (rejection, values)
             json.loads(rejection.encode(LIMITS.max_record_bytes))
     for decision in decisions:
         json.loads(decision, parse_constant=int)  # int() fails on NaN and Infinity.
-    engine.store.commit()
+    engine.table.commit()
     return decisions
 
 
@@ -115,8 +117,8 @@ def new_engine():
 def check(source):
     values, together, singly, restored = events(source), new_engine(), new_engine(), new_engine()
     assert process(together, values) == [each for value in values for each in process(singly, [value])], values
-    exported = list(backup.export(together.store))
+    exported = list(backup.export(together.table))
     process(restored, exported)
-    assert list(backup.export(restored.store)) == exported == list(backup.export(singly.store)), values
-    for record in together.store.learners.values():
-        assert abs(sum(summary.weights(record).values()) - 1) < 1e-6, values
+    assert list(backup.export(restored.table)) == exported == list(backup.export(singly.table)), values
+    for record in together.table.columns()[1].tolist():
+        assert abs(sum(summary.weights(Record.decode(record)).values()) - 1) < 1e-6, values

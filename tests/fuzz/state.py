@@ -9,11 +9,9 @@ import numpy as np
 from regretd.cli import learner_views
 from regretd.contract import state
 from regretd.engine import backup
-from regretd.engine.column import Column
-from regretd.streaming.log import Fetched, Records
-from regretd.streaming.replica import Replica
-from regretd.streaming.stream import Stream
+from regretd.engine.records import HEAD, Record
 from tests.fuzz.events import NUMBERS, ODDITIES, events, new_engine, process
+from tests.support.stored import replica_of, seal
 
 # Each makes a learner with a remembered decision, and its last event spends that.
 HISTORIES = [
@@ -33,22 +31,22 @@ def altered(source, value):
         struct.pack_into("<d", value, at - at % 8, pick([*NUMBERS, 1e308, -1e308, float("nan"), float("inf")]))
     elif how == 3:
         value[at : at + source.ConsumeIntInRange(0, 200)] = source.ConsumeBytes(source.ConsumeIntInRange(0, 8))
-    elif how == 4 and (start := state.HEADER.size + state.HEADER.unpack_from(value)[2]) < len(value):
-        profile, _, sources = value[start:].partition(b"\n")
-        fields = json.loads(profile)
-        likely = [1, 2, 3, 4, 1.0, 4.0, ["a", "b"], ["a", "a"], "ab", {"epsilon": 0.5}, {"rule": "mlpol"}, {"top": 1}]
-        fields[source.ConsumeIntInRange(0, len(fields) - 1)] = pick(likely + ODDITIES)
-        value[start:] = json.dumps(fields).encode() + b"\n" + sources
+    elif how == 4 and b"hedge" in value and (start := value.rfind(b"\xff{")) > 0:
+        record = Record.decode(bytes(value))
+        likely = [0.5, 1, "hedge", "mlpol", [0, 1], ["rule"], {"epsilon": 0.5}]
+        fields = {pick(["epsilon", "rule", "range", "top", "asked", "chosen", "mood"]): pick(likely + ODDITIES)}
+        end, profile = len(value) - len(record.sources), json.dumps(fields).encode()
+        head = np.frombuffer(bytes(value), HEAD, 1).copy()
+        head["profile_bytes"] += len(profile) - (end - start - 1)
+        value[start + 1 : end], value[: HEAD.itemsize] = profile, head.tobytes()
     return bytes(value)
 
 
 def read_from_the_topic(records):
-    offsets, replica = np.arange(len(records)), Replica(0)
-    columns = Column.of(list(records)), Column.of(list(records.values()))
-    replica.take(Fetched((Stream.STATE, 0), 0, len(records), Records(offsets, offsets, *columns)))
+    replica = replica_of(records)
     replica.check_learners()
     if not replica.damaged:
-        list(backup.export(replica.store))
+        list(backup.export(replica.table))
     return replica
 
 
@@ -56,15 +54,15 @@ def check(source):
     *history, last = (json.dumps(each).encode() for each in source.PickValueInList(HISTORIES))
     original = new_engine()
     process(original, history)
-    learner = altered(source, original.store.learners[b"k"])
-    memo = altered(source, original.store.memos(b"k")[b"x"])
+    learner = altered(source, original.table.get(b"k"))
+    memo = altered(source, original.table.get(b"k\xffx"))
     records = {b"k": learner, b"k\xffx": memo, state.CHECKPOINT_KEY: memo}
     assert read_from_the_topic(records).damaged.keys() == records.keys()
     del records[source.PickValueInList([b"k\xffx", state.CHECKPOINT_KEY])]
-    read_from_the_topic({key: state.seal(key, value) for key, value in records.items()})
+    read_from_the_topic({key: seal(key, value) for key, value in records.items()})
 
-    learner, memo = (base64.b64encode(state.seal(b"", value)).decode() for value in (learner, memo))
+    learner, memo = (base64.b64encode(seal(b"", value)).decode() for value in (learner, memo))
     restore, engine = json.dumps({"restore": {"learner": learner, "pending": {"x": memo}}}).encode(), new_engine()
     if process(engine, [restore]):
-        learner_views.detail(engine.store, b"k")
+        learner_views.detail(engine.table, b"k")
         process(engine, [last, b'{"ask": true}', *events(source)])

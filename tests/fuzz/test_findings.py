@@ -6,21 +6,22 @@ import tracemalloc
 
 import pytest
 
-from regretd.contract import state
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine.engine import Engine
+from tests.support.playing import process
+from tests.support.stored import seal
 
 
 def reasons(engine, *events):
     values = [json.dumps(event).encode() for event in events]
-    return [each.reason for results in engine.process([b"k"] * len(values), values) for _, each in results.rejections]
+    return [each.reason for results in process(engine, [b"k"] * len(values), values) for _, each in results.rejections]
 
 
 def test_a_restore_whose_chosen_settings_are_not_names():
     engine = Engine(LearnerSettings(), Limits())
-    reasons(engine, {"losses": [0, 1]})
-    forged = engine.store.learners[b"k"].replace(b",[]]\n", b",[[]]]\n")
-    learner = base64.b64encode(state.seal(b"", forged)).decode()
+    reasons(engine, {"losses": [0, 1], "settings": {"rule": "adahedge"}})
+    forged = engine.table.get(b"k").replace(b'["rule"]', b"[[],[] ]")
+    learner = base64.b64encode(seal(b"", forged)).decode()
     assert reasons(engine, {"restore": {"learner": learner}}) == ["malformed"]
 
 
@@ -34,6 +35,7 @@ MANY_FAULTS = {
 @pytest.mark.parametrize("event", MANY_FAULTS.values(), ids=MANY_FAULTS)
 def test_an_event_with_a_fault_in_each_value_takes_little_memory(event):
     engine = Engine(LearnerSettings(), Limits())
+    reasons(engine, event)  # Whatever is loaded or compiled for it does not count.
     tracemalloc.start()
     try:
         assert reasons(engine, event) == ["malformed"]

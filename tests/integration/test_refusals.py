@@ -16,6 +16,7 @@ from regretd.streaming.kafka.reset import Reset
 from regretd.streaming.settings import Connection, Topics
 from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
 from tests.support.pipeline import eventually
+from tests.support.stored import seal
 
 ROUND = {"losses": [0, 1]}
 
@@ -216,7 +217,7 @@ def test_a_damaged_checkpoint_costs_no_learner_and_repeats_no_event(used):
 
 
 def test_a_learner_that_only_decoding_shows_to_be_damaged(used):
-    used.send([("a", state.seal(b"a", state.HEADER.pack(state.FORMAT, 1, 0) + bytes(99)))], "state")
+    used.send([("a", seal(b"a", state.HEADER.pack(state.FORMAT) + bytes(99)))], "state")
     used.send([("a", ROUND)])
     assert "The learner 'a' cannot be read" in str(failure(used, 1))
     assert "'a' cannot be read" in command(used, "reset", "--yes")
@@ -224,7 +225,7 @@ def test_a_learner_that_only_decoding_shows_to_be_damaged(used):
 
 
 def test_a_newer_format_is_never_mended_but_one_can_start_over(used):
-    used.send([("a", state.seal(b"a", state.HEADER.pack(state.FORMAT + 1, 0, 0)))], "state")
+    used.send([("a", seal(b"a", state.HEADER.pack(state.FORMAT + 1)))], "state")
     assert "upgrade regretd" in str(failure(used))
     with pytest.raises(RegretdError, match="Nothing was changed"):
         command(used, "reset", "--yes")

@@ -3,7 +3,8 @@ import pytest
 from pytest import approx
 
 from regretd import Learner
-from regretd.learning.core import pick
+from regretd.jit import kernel
+from regretd.learning import core
 from tests.support.playing import Player, hermitian, unitary
 
 
@@ -88,6 +89,11 @@ def test_a_zero_vector_teaches_nothing():
     before, after = learner.vector([3, 4]), learner.vector([0, 0])
     assert after.distribution == approx(before.distribution)
     assert (after.regret, after.bound) == approx((before.regret, before.bound))
+
+
+@kernel
+def pick(p, uniform):
+    return core.pick(p, uniform)
 
 
 def test_an_expert_of_probability_zero_is_never_picked():

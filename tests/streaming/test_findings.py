@@ -1,6 +1,7 @@
 import pytest
 
 from regretd.contract import state
+from regretd.engine.column import Column
 from regretd.streaming.findings import Finding, examine, refusal
 from regretd.streaming.log import Survey
 from regretd.streaming.replica import Replica
@@ -12,7 +13,7 @@ STORED = {"group": "g", "input_id": "i", "input_offset": 10, "rerouted_id": "r",
 
 def replica(learners=1, checkpoint=True, offset=5, damage=None, **changes):
     made = Replica(offset)
-    made.store.load((b"%d" % number, b"learner") for number in range(learners))
+    made.table.load(Column.of([b"%d" % number for number in range(learners)]), Column.of([b"learner"] * learners))
     made.checkpoint = state.Checkpoint(**STORED | {"records": 1} | changes) if checkpoint else None
     made.damaged = {b"bad\x1b": damage} if damage else {}
     return made
@@ -61,7 +62,7 @@ def test_each_fault_is_named_and_its_mended_checkpoint_is_sound(cause):
     assert finding.mend in str(refusal([finding], "g"))
     assert checkpoint.input_offset == offset
 
-    mended = replica(len(stored.store.learners), **checkpoint.model_dump())
+    mended = replica(len(stored.table), **checkpoint.model_dump())
     found.group_offsets[INPUT] = offset
     assert examine(0, mended, found) == (checkpoint, [])
 

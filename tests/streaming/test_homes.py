@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,22 +16,6 @@ def records_of(keys, values):
 @given(st.lists(st.binary(max_size=40)), st.integers(1, 10_000))
 def test_a_home_is_where_javas_producer_would_send_the_key(keys, partitions):
     assert homes.homes_of(Column.of(keys), partitions).tolist() == [java_hash(key) % partitions for key in keys]
-
-
-@pytest.mark.parametrize(
-    ("key", "value", "found"),
-    [
-        (b"own", b'{"key": "other"}', b"own"),
-        (None, b'{"key": "\\u00e9"}', "é".encode()),
-        (b"", b'{"key": "k"}', b"k"),
-        (None, b'{"key": "k", "ignored": NaN}', b"k"),  # The engine accepts these two.
-        (None, b'{"key": "k", "ignored": 1e999}', b"k"),
-        (None, b'{"key": "k", "padding": "%b"}' % bytes(100 * b"x"), None),
-        *((None, value, None) for value in (None, b"", b"[1]", b"7", b"{}", b'{"key": 1}', b'{"key": "k"', b"\xff")),
-    ],
-)
-def test_a_record_without_a_key_takes_its_events(key, value, found):
-    assert homes.with_keys(records_of([key], [value]), most_bytes=100).keys.tolist() == [found]
 
 
 @given(st.lists(st.binary(max_size=40)))

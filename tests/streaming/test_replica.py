@@ -9,6 +9,8 @@ from regretd.errors import BadEvent
 from regretd.streaming.log import Fetched, Records
 from regretd.streaming.replica import Replica
 from regretd.streaming.stream import Stream
+from tests.support.playing import process
+from tests.support.stored import seal, sealed_changes, unseal
 
 CHECKPOINT = state.Checkpoint(
     group="g", input_id="i", input_offset=1, rerouted_id="r", rerouted_offset=0, homes=1, records=2
@@ -19,9 +21,8 @@ CHECKPOINT = state.Checkpoint(
 def written():
     """A learner, its remembered decision and a checkpoint, as a worker writes them."""
     engine = Engine(LearnerSettings(), Limits())
-    list(engine.process([b"k"], [b'{"ask": ["a", "b"], "id": "r"}']))
-    changes = engine.store.uncommitted() | {state.CHECKPOINT_KEY: CHECKPOINT.encode()}
-    return {key: state.seal(key, value) for key, value in changes.items()}
+    list(process(engine, [b"k"], [{"ask": ["a", "b"], "id": "r"}]))
+    return sealed_changes(engine.table) | {state.CHECKPOINT_KEY: seal(state.CHECKPOINT_KEY, CHECKPOINT.encode())}
 
 
 def read(*runs, unreadable=None):
@@ -33,15 +34,15 @@ def read(*runs, unreadable=None):
     return replica
 
 
-def test_records_become_learners_memos_and_a_checkpoint(written):
+def test_records_become_learners_requests_and_a_checkpoint(written):
     replica = read(written)
-    assert (list(replica.store.learners), list(replica.store.memos(b"k"))) == ([b"k"], [b"r"])
+    assert (replica.table.columns()[0].tolist(), list(dict(replica.table.members(b"k")))) == ([b"k"], [b"r"])
     assert (replica.checkpoint, replica.offset, replica.damaged) == (CHECKPOINT, 3, {})
 
 
 def test_tombstones_delete(written):
     replica = read(written, dict.fromkeys(written))
-    assert (replica.store.learners, replica.store.pending, replica.checkpoint) == ({}, 0, None)
+    assert (len(replica.table), replica.checkpoint) == (0, None)
 
 
 def test_only_a_checkpoint_ends_a_transaction(written):
@@ -55,7 +56,7 @@ def test_any_changed_or_missing_byte_is_damage_and_hides_the_older_record(writte
     for at in range(len(sealed)):
         for bad in (sealed[:at], sealed[:at] + bytes([sealed[at] ^ 1]) + sealed[at + 1 :]):
             replica = read(written, {b"k": bad})
-            assert (list(replica.damaged), replica.store.learners) == ([b"k"], {})
+            assert (list(replica.damaged), replica.table.get(b"k")) == ([b"k"], None)
 
 
 def test_a_record_under_another_key_is_damage(written):
@@ -68,14 +69,14 @@ def test_a_later_record_mends_damage(written, deleted):
 
 
 def test_a_newer_format_is_told_from_damage():
-    replica = read({b"k": state.seal(b"k", state.HEADER.pack(state.FORMAT + 1, 0, 0))})
+    replica = read({b"k": seal(b"k", state.HEADER.pack(state.FORMAT + 1))})
     assert isinstance(replica.damaged[b"k"], state.NewerFormat)
 
 
 def test_a_full_check_finds_what_a_checksum_cannot(written):
-    learner = state.unseal(b"k", written[b"k"])
-    forged = {b"cut": learner[:-9], b"half": learner[:60], b"k\xffshort memo": learner[:9]}
-    replica = read(written, {key: state.seal(key, value) for key, value in forged.items()})
+    learner = unseal(b"k", written[b"k"])
+    forged = {b"cut": learner[:-9], b"half": learner[:60], b"k\xffshort request": learner[:9]}
+    replica = read(written, {key: seal(key, value) for key, value in forged.items()})
     replica.check_learners()
     assert replica.damaged.keys() == forged.keys()
 

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from regretd.engine.store import Store
+from regretd.engine.table import Table
 from regretd.streaming import findings, worker
 from regretd.streaming.partition import Partition
 from tests.support.checker import Violation
@@ -62,7 +62,7 @@ def test_it_fails_without_restoring_the_learners(monkeypatch, trusting):
     start = Partition.start
 
     def start_afresh(partition, checkpoint):
-        partition.replica.store = Store()
+        partition.replica.table = Table()
         start(partition, checkpoint)
 
     monkeypatch.setattr(Partition, "start", start_afresh)

@@ -4,7 +4,8 @@ from itertools import count
 
 import pytest
 
-from regretd.errors import Interrupted, Refusal
+from regretd.engine import reshaping
+from regretd.errors import Failing, Interrupted, Refusal
 from regretd.streaming.stream import Stream
 from tests.support.logs import INPUT, OUTPUT, REROUTED, STATE, worker_on
 from tests.support.memory_log import TOMBSTONES_KEPT_S, MemoryKafka, MemoryLog
@@ -122,7 +123,7 @@ def test_a_learner_deleted_during_a_long_absence_stays_deleted(kafka):
 
     settle(absent)
     assert absent.ready
-    assert not absent.partitions[0].replica.store.learners
+    assert not absent.partitions[0].replica.table
 
 
 def test_a_learner_that_no_commit_counted_is_refused(kafka):
@@ -149,3 +150,48 @@ def test_a_partition_with_a_long_backlog_starves_no_other(monkeypatch):
     settle(worker_on(MemoryLog(kafka), clock=count().__next__))
     assert kafka.group_offsets[Stream.INPUT, 1] == 1
     assert kafka.group_offsets[INPUT] < 500
+
+
+@pytest.fixture
+def broken_creation(monkeypatch):
+    """Makes the creation of each learner whose key starts with "bad" raise the errors in this list."""
+    errors, create = [KeyError], reshaping.Founder.create
+
+    def broken(founder, case):
+        if case.key.startswith(b"bad"):
+            raise errors[0]
+        create(founder, case)
+
+    monkeypatch.setattr(reshaping.Founder, "create", broken)
+    return errors
+
+
+def test_errors_on_one_key_are_rejected_and_counted(kafka, broken_creation):
+    worker = started(kafka)
+    for key in [b"bad", b"good"] * 50:
+        kafka.append(INPUT, key, ROUND)
+    settle(worker)
+    assert (worker.totals.rejections, worker.totals.events) == ({"internal": 50}, {"losses": 50})
+
+
+@pytest.mark.parametrize(("error", "stop"), [(KeyError, Failing), (MemoryError, MemoryError)])
+def test_errors_across_keys_stop_the_worker_and_lose_nothing(kafka, broken_creation, error, stop):
+    broken_creation[0], worker = error, started(kafka)
+    for number in range(50):
+        kafka.append(INPUT, b"bad%d" % number, ROUND)
+    with pytest.raises(stop):
+        settle(worker)
+    assert (kafka.read(OUTPUT)[0], kafka.read((Stream.REJECTED, 0))[0]) == ([], [])
+
+
+def test_a_trickle_of_errors_stops_the_worker_unless_they_are_far_apart(kafka, broken_creation):
+    def trickle(pause_s):
+        for number in range(30):
+            kafka.now_s += pause_s
+            kafka.append(INPUT, b"bad%d" % number, ROUND)
+            settle(worker)
+
+    worker = started(kafka)
+    trickle(100)
+    with pytest.raises(Failing, match="11 events"):
+        trickle(1)

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 import orjson
 
-from regretd.contract import state
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine.backup import export
 from regretd.engine.engine import Engine
-from regretd.engine.store import Store
+from tests.support.playing import process
+from tests.support.stored import table_of
 from tests.support.traffic import java_hash
 
 
@@ -71,7 +71,7 @@ def check(read, partitions, homes, witnesses=None):
     if lost := [(number, offset) for number, events in replay.unanswered.items() for offset in events]:
         raise Violation(f"lost: {len(lost)} events, first {lost[0]}")
     stored = _stored(record for number in range(partitions) for record in read("state", number))
-    if differing := set(export(stored)) ^ set(export(replay.engine.store)):
+    if differing := set(export(stored)) ^ set(export(replay.engine.table)):
         raise Violation(f"state differs from the replay's: {min(differing)[:200]}")
     return replay.counts
 
@@ -98,10 +98,7 @@ def _require_order(outcomes):
 
 
 def _stored(records):
-    latest = {key: value for _, key, value in records if key != state.CHECKPOINT_KEY}
-    store = Store()
-    store.load((key, state.unseal(key, value)) for key, value in latest.items() if value)
-    return store
+    return table_of({key: value for _, key, value in records})
 
 
 class _Replay:
@@ -137,7 +134,7 @@ class _Replay:
                 heapq.heappush(floating, (later[0], serial, later[1:], rejection, event))
             else:
                 raise Violation(f"differs from the replay, wherever it fell: {rejection.value}")
-            self.engine.store.roll_back()
+            self.engine.table.roll_back()
         self._require(span(done, len(decisions)) + pinned[len(decisions)])
 
     def _require(self, outcomes):
@@ -145,7 +142,7 @@ class _Replay:
         for outcome, answer in zip(outcomes, self._answers(outcomes, events, self.counts), strict=True):
             if answer != outcome.value:
                 raise Violation(f"differs from the replay: {outcome.value} in place of {answer}")
-        self.engine.store.commit()
+        self.engine.table.commit()
 
     def _take(self, outcome):
         source, offset = outcome.origin
@@ -159,7 +156,7 @@ class _Replay:
 
     def _answers(self, outcomes, events, counts=None):
         answers, origins = [None] * len(events), np.array([outcome.origin for outcome in outcomes], np.int64)
-        for results in self.engine.process([key for key, _ in events], [value for _, value in events], origins):
+        for results in process(self.engine, [key for key, _ in events], [value for _, value in events], origins):
             for index, decision in zip(results.accepted.tolist(), results.decisions.tolist(), strict=True):
                 answers[index] = decision
             for index, rejection in results.rejections:

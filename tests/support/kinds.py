@@ -69,3 +69,10 @@ def stream(kind, seed=0, length=120, upkeep=True):
             event = [*changes, *changes, {"delete": True}][rng.integers(7)]
         events.append(event | ({"seq": t - int(rng.integers(3)), "source": f"s{t % 2}"} if rng.random() < 0.3 else {}))
     return events, defaults
+
+
+def fleet(kind, seed=0, keys=6, **options):
+    """The streams of several keys, shuffled together."""
+    streams = {f"k{n}": iter(stream(kind, keys * seed + n, **options)[0]) for n in range(keys)}
+    turns = np.random.default_rng(seed).permutation([*streams] * options.get("length", 120)).tolist()
+    return [next(streams[key]) | {"key": key} for key in turns], KINDS[kind][1]

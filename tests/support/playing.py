@@ -6,7 +6,10 @@ import numpy as np
 from pytest import approx
 
 from regretd.contract.settings import LearnerSettings, Limits
+from regretd.engine.column import Column
+from regretd.engine.decoding import Decoder
 from regretd.engine.engine import Engine
+from tests.support.stored import as_dict
 
 
 def as_json(event):
@@ -32,20 +35,25 @@ def unitary(rng, n, complex_entries=True):
     return np.linalg.qr(square + 1j * rng.normal(size=(n, n)) if complex_entries else square)[0]
 
 
+def process(engine, keys, values, *more):
+    return engine.process(Column.of(keys), Column.of([as_json(value) for value in values]), *more)
+
+
 class Player:
-    def __init__(self, limits=None, store=None, **defaults):
-        self.engine = Engine(LearnerSettings(**defaults), Limits(**limits or {}), store)
-        self.store = self.engine.store
+    def __init__(self, limits=None, table=None, **defaults):
+        self.engine = Engine(LearnerSettings(**defaults), Limits(**limits or {}), table)
+        self.engine.decoder = Decoder(self.engine.limits, patience=1)  # So that few events are enough to share a shape
+        self.table = self.engine.table
 
     def outcomes(self, events, key=b"k"):
         """Each event's decision or rejection, as a dict."""
         outcomes = [None] * len(events)
-        for results in self.engine.process([key] * len(events), [as_json(event) for event in events]):
+        for results in process(self.engine, [key] * len(events), events):
             for index, decision in zip(results.accepted, results.decisions.tolist(), strict=True):
                 outcomes[index] = json.loads(decision)
             for index, rejection in results.rejections:
                 outcomes[index] = rejection.model_dump()
-        self.store.commit()
+        self.table.commit()
         return outcomes
 
     def last(self, *events, key=b"k"):
@@ -55,7 +63,7 @@ class Player:
         return outcomes[-1]
 
     def state(self):
-        return {key: (record, list(self.store.memos(key).items())) for key, record in self.store.learners.items()}
+        return {key: (record, list(self.table.members(key))) for key, record in as_dict(*self.table.columns()).items()}
 
 
 def roughly(value):

@@ -37,7 +37,7 @@ class Simulation:
     def run(self):
         """Raise a Violation, or return the checker's counts."""
         with (  # Small slices let commits fall in mid-fetch.
-            patch("regretd.engine.dispatch.WORK_PER_SLICE", self.random.choice((1500, 2**20, 2**20))),
+            patch("regretd.engine.engine.WORK_PER_SLICE", self.random.choice((3000, 2**20, 2**20))),
             patch("regretd.streaming.partition._RECORDS_AT_ONCE", self.random.choice((5, 1000, 1000))),
         ):
             for _ in range(STORMY_TURNS):

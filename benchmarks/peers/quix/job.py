@@ -3,33 +3,34 @@
 import sys
 from typing import Any
 
-import numba
 import numpy as np
 from quixstreams import Application, State, message_context
 
-from regretd.jit import Floats
-from regretd.learning import core, experts
+from regretd.jit import Floats, kernel
+from regretd.learning import core, temperature
 from regretd.learning import layout as at
+from regretd.learning.layout import Plan, Round
+from regretd.learning.rules import hedge
 
 EXPERTS = 10
-FORMS = np.zeros(1, at.FORM_DTYPE)
-FORMS[["kind", "experts", "decay"]] = (at.EXPERTS, EXPERTS, 1.0)
+PLAN, ROUND = np.zeros(1, at.PLAN)[0], Round()
+PLAN["numbers"], PLAN["decay"] = temperature.NEXT, 1
 
 
-@numba.njit
-def play(row: Floats, losses: Floats, p: Floats) -> tuple[int, int, float, float, float]:
-    form, answer = FORMS[0], np.empty(at.ANSWER_HEADER)
-    experts.learn(row, form, losses, losses[:0], p)
-    row[at.REGRET] = core.extremes(row[at.HEADER :])[1]
-    core.report(row, form, answer)
-    return int(answer[at.ANSWER_ROUND]), core.draw(row, p), row[at.LOSS], row[at.REGRET], row[at.BOUND]
+@kernel
+def play(row: Floats, plan: Plan, round: Round, losses: Floats, p: Floats) -> tuple[int, int, float, float, float]:
+    round.losses = losses
+    hedge.learn(row, plan, round, p)
+    temperature.self_tuned_bound(row, plan, len(p))
+    regret = core.extremes(core.vector(row, plan, len(p), 0))[1]
+    return int(row[at.ROUNDS]) + 1, core.draw(row, p), row[at.LOSS], regret, row[at.BOUND]
 
 
 def decide(event: dict[str, Any], key: str, timestamp: int, headers: object, state: State) -> dict[str, Any]:
     stored = state.get_bytes("row")
-    row = np.frombuffer(stored).copy() if stored else np.zeros(at.HEADER + EXPERTS)
+    row = np.frombuffer(stored).copy() if stored else np.zeros(temperature.NEXT + EXPERTS)
     p = np.empty(EXPERTS)
-    next_round, choice, total_loss, regret, bound = play(row, np.array(event["losses"]), p)
+    next_round, choice, total_loss, regret, bound = play(row, PLAN, ROUND, np.array(event["losses"]), p)
     state.set_bytes("row", row.tobytes())
     distribution, origin = p.tolist(), message_context()
     return {

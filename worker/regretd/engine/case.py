@@ -134,7 +134,9 @@ class Case:
             case "choice":
                 return f"{event.numbers(e.CHOICE)[0]:.15g}"
             case "served":
-                fields = [name for column, name in enumerate(e.SERVED_FIELDS, e.DISTRIBUTION) if self.event.form(column)]
+                fields = [
+                    name for column, name in enumerate(e.SERVED_FIELDS, e.DISTRIBUTION) if self.event.form(column)
+                ]
                 action = self.action.replace("outcome", "forecasts")
                 return f"{sorted(fields)}; beside {action} it takes {_SERVED.get(action, 'distribution')}"
             case "total":

@@ -65,17 +65,18 @@ class Decoder:
     def _by_shapes(self, keys: Column, values: Column, default_key: bytes) -> Events:
         if self._shapes.entries.heap_used > _SHAPE_BYTES_KEPT:
             self._shapes = Table()
-        longest, count = min(self.parser.small_bytes, max(int(values.lengths.max()), 0)), len(values)
-        size = int(values.lengths.clip(0, longest).sum()) + 2
+        # A number takes two bytes with what follows it, a hard one five, and a named one five.
+        sizes, count = values.lengths[values.lengths <= self.parser.small_bytes].clip(0), len(values)
+        longest, size = int(sizes.max(initial=0)), int(sizes.sum()) + 2 * count
         key_bytes = int(np.maximum(keys.lengths, len(default_key)).sum()) + count
-        events = Events(count, size, 3 * size + key_bytes, values.__getitem__)
+        events = Events(count, size // 2, 3 * size + key_bytes, values.__getitem__)
 
         splitter = Splitter(patience=self._patience, longest=longest, max_magnitude=self.parser.limits.max_magnitude)
         splitter.arrays, splitter.shapes = events.arrays, self._shapes.entries
         splitter.keys, splitter.values, splitter.default_key = keys.data, values.data, np.frombuffer(default_key, "u1")
         splitter.spans = np.column_stack((keys.starts, keys.lengths, values.starts, values.lengths))
-        splitter.shape, splitter.index = np.empty(2 * longest, np.uint8), np.empty(8 * longest + 8, np.int64)
-        splitter.hard, splitter.places = np.empty(2 * size, np.uint8), np.empty(size, np.int64)
+        splitter.shape, splitter.index = np.empty(2 * longest, np.uint8), np.empty(8 * longest // 5 + 8, np.int64)
+        splitter.hard, splitter.places = np.empty(2 * size, np.uint8), np.empty(size // 4, np.int64)
         splitter.hard[0], splitter.hard_bytes = ord("["), 1
         self._split(splitter)
 

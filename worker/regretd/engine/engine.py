@@ -31,6 +31,7 @@ from regretd.jit.structs import compiled
 from regretd.learning import layout as at
 from regretd.learning.layout import Round
 
+WORK_PER_SLICE = 2**24  # Roughly bytes of rows and decisions: some tens of milliseconds
 _STOP_WORK = 20_000  # What Python's help or a rejection costs, besides some for each byte of the learner
 _PLAN_BYTES_KEPT = 2**22
 
@@ -52,7 +53,7 @@ class Engine:
         check_defaults(defaults)
         self.limits, self.table = limits, Table() if table is None else table
         self.decoder = Decoder(limits)
-        self.work = work = Work(max_record_bytes=limits.max_record_bytes)
+        self.work = work = Work(budget=WORK_PER_SLICE, max_record_bytes=limits.max_record_bytes)
         work.max_state_bytes, work.max_name_bytes = (
             min(limits.max_state_bytes, 2**62),
             min(limits.max_name_bytes, 2**62),

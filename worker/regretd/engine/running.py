@@ -10,13 +10,11 @@ from regretd.errors import Unfit
 from regretd.jit import helper, kernel
 from regretd.jit.memory import part
 
-WORK_PER_SLICE = 2**24  # Roughly bytes of rows and decisions: some tens of milliseconds
-
 
 @kernel
 def run(work: Work) -> int:
     """Apply events until they end, or come to a slice's worth of work. Returns how many numbers the answers have."""
-    while work.event < len(work.events.heads) and (work.spent < WORK_PER_SLICE or work.begun):
+    while work.event < len(work.events.heads) and (work.spent < work.budget or work.begun):
         if work.events.heads[work.event].skip:
             work.event += 1
             continue

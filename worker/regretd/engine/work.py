@@ -32,7 +32,8 @@ class Work(Struct):
     max_state_bytes: int
 
     event: int  # The one in hand
-    spent: int  # On this slice: roughly bytes moved
+    budget: int  # For a slice
+    spent: int
     replies: Annotated[NDArray[Any], REPLY]
     replied: int
     answers: Floats

@@ -28,6 +28,7 @@ final class Decider extends ContextualProcessor<String, byte[], String, byte[]> 
   private final List<String> names = new ArrayList<>();
   private final ByteArrayBuilder output = new ByteArrayBuilder(1 << 16);
   private KeyValueStore<String, byte[]> store;
+  private String id;
 
   @Override
   public void init(ProcessorContext<String, byte[]> context) {
@@ -49,15 +50,17 @@ final class Decider extends ContextualProcessor<String, byte[], String, byte[]> 
     }
   }
 
-  /** Fills `losses` and, if they are named, `names`. Returns the number of experts. */
+  /** Fills `losses` and, if they are named, `names`, and sets `id`. Returns the number of experts. */
   private int readLosses(byte[] event) throws IOException {
     int experts = 0;
     names.clear();
+    id = null;
     try (JsonParser json = JSON.createParser(event)) {
       json.nextToken();
       for (String field; (field = json.nextFieldName()) != null; ) {
         json.nextToken();
         if (!field.equals("losses")) {
+          if (field.equals("id")) id = json.getText();
           json.skipChildren();
           continue;
         }
@@ -77,6 +80,7 @@ final class Decider extends ContextualProcessor<String, byte[], String, byte[]> 
     try (JsonGenerator json = JSON.createGenerator(output)) {
       json.writeStartObject();
       json.writeStringField("key", key);
+      if (id != null) json.writeStringField("id", id);
       json.writeStringField("event", "losses");
       json.writeStringField("rule", "adahedge");
       json.writeNumberField("round", learner.nextRound());

@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regretd.contract.settings import Limits
+from regretd.engine import parsing
+from regretd.engine.column import Column
+from regretd.engine.decoding import Decoder
+from tests.fuzz import shapes
+from tests.support.kinds import KINDS, fleet
+
+
+def by_shapes(values, limits=None):
+    return shapes.require_alike([b"k"] * len(values), values, limits or Limits())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_mangled_events_are_read_as_pydantic_reads_them(seed):
+    assert shapes.check(shapes.Seeded(seed), count=1000) > 200
+
+
+@pytest.mark.parametrize("field", ["losses", "ask", "vector", "other"])
+def test_each_odd_number_is_read_as_pydantic_reads_it(field):
+    lists = [b'{"%b": [0, %b], "loss": null}' % (field.encode(), number) for number in shapes.NUMBERS]
+    lone = [
+        template % number
+        for template in (b'{"ask":true,"seq":%b}', b'{"ask":{"experts":%b}}', b'{"loss":1,"served":{"probability":%b}}')
+        for number in shapes.NUMBERS
+    ]
+    assert by_shapes(lists + lone) > 20
+
+
+@given(
+    st.lists(
+        st.from_regex(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,18})?([eE][-+]?[0-2]?[0-9])?", fullmatch=True), min_size=1
+    )
+)
+def test_any_decimal_is_converted_to_the_bit(numbers):
+    assert by_shapes([b'{"losses":[%b]}' % ",".join(numbers).encode()]) == 1
+
+
+@given(st.dictionaries(st.text(), st.none() | st.floats()), st.text(), st.booleans())
+def test_any_names_and_floats_are_read_as_pydantic_reads_them(losses, request, ascii_only):
+    by_shapes([json.dumps({"losses": losses, "id": request, "note": request}, ensure_ascii=ascii_only).encode()])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ordinary_events_need_no_pydantic_of_their_own(kind):
+    events = [
+        event | {"time": 1.7e12 + t, f"field {t}": f"line\n{t}"} for t, event in enumerate(fleet(kind, upkeep=False)[0])
+    ]
+    values = [json.dumps(event, ensure_ascii=False).encode() for event in events if event.get("seq", 0) >= 0]
+    assert shapes.require_alike([None] * len(values), values, Limits()) == len(values)
+
+
+def keys_of(key, value):
+    [events] = Decoder(Limits()).decode(Column.of([key]), Column.of([value]))
+    return events.keys.tolist()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "found"),
+    [
+        (b"own", b'{"key": "other"}', b"own"),
+        (None, b'{"key": "\\u00e9"}', "é".encode()),
+        (b"", b'{"key": "k"}', b"k"),
+        (None, b'{"key": "k", "ignored": NaN}', b"k"),
+        (None, b'{"key": "k", "ignored": 1e999}', b"k"),
+        (None, b'{"key": "k", "losses": "bad"}', b"k"),
+        *((None, value, b"") for value in (None, b"", b"[1]", b"7", b"{}", b'{"key": 1}', b'{"key": "k"', b"\xff")),
+    ],
+)
+def test_a_record_without_a_key_takes_its_events(key, value, found):
+    assert keys_of(key, value) == [found]
+
+
+def test_a_keyless_record_is_measured_before_it_is_parsed(monkeypatch):
+    monkeypatch.setattr(parsing, "from_json", pytest.fail)
+    assert keys_of(None, b'{"key": "k", "x": [%b]}' % b",".join([b"[]"] * 10**6)) == [b""]
