@@ -6,50 +6,29 @@ from contextlib import closing
 from importlib.metadata import requires, version
 
 import pytest
-from kafka import KafkaConsumer, TopicPartition
+from kafka import KafkaConsumer
+from kafka.net.connection import KafkaConnection
 from kafka.net.transport import KafkaTCPTransport
-from kafka.producer.producer_batch import ProducerBatch
-from kafka.record.memory_records import MemoryRecords, MemoryRecordsBuilder
 
 from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.clients import connect
-from regretd.streaming.kafka.writer import Writer
-from regretd.streaming.settings import Connection, Topics
+from regretd.streaming.settings import Connection
 
 # Most of those that internals.py assigns to would otherwise fail in silence.
 USED = {
-    "consumer": "_fetcher.PartitionRecords _manager.call_soon _manager._net.run _manager.cluster.topic_id",
-    "consumer._coordinator": "need_rejoin request_rejoin reset_generation poll_heartbeat ensure_active_group "
+    "consumer._manager": "call_soon wait_for least_loaded_node broker_version_data cluster _net _build_transport",
+    "consumer._coordinator": "need_rejoin request_rejoin reset_generation poll_heartbeat "
     "ensure_active_group_async _heartbeat_enabled _heartbeat_loop_future",
-    "producer": "_closed _unregister_cleanup _sender._can_split _sender.wakeup _sender.force_close",
-    "producer._accumulator": "_tp_lock _incomplete.add _batches",
-    "producer._transaction_manager": "_lock _pending_requests is_transactional maybe_add_partition_to_transaction "
-    "has_error last_error send_offsets_to_transaction begin_commit",
-    "builder": "_next_offset _builder._buffer _builder._num_records _builder._last_offset _builder._first_timestamp "
-    "_builder._max_timestamp",
-    "batch": "produce_future.wait produce_future.value record_count topic_partition",
-    "records": "_buffer",
-    "transport": "_sock_recv",
+    "connection": "_reauth.session_lifetime_ms",
+    "transport": "_sock _sock_recv",
 }
 PATHS = [f"{owner}.{name}" for owner, names in USED.items() for name in names.split()]
 
 
 @pytest.fixture
 def roots(pipeline):
-    connection, builder = Connection(brokers=pipeline.brokers), MemoryRecordsBuilder(2, 0, 0)
-    with (
-        closing(connect(KafkaConsumer, connection, group_id=pipeline.name)) as consumer,
-        closing(Writer(connection, Topics(), [], 60_000, pipeline.name)) as writer,
-    ):
-        batch, records = ProducerBatch(TopicPartition("any", 0), builder), MemoryRecords(b"")
-        yield {
-            "consumer": consumer,
-            "producer": writer._producer,
-            "builder": builder,
-            "batch": batch,
-            "records": records,
-            "transport": KafkaTCPTransport,
-        }
+    with closing(connect(KafkaConsumer, Connection(brokers=pipeline.brokers), group_id=pipeline.name)) as consumer:
+        yield {"consumer": consumer, "connection": KafkaConnection(None), "transport": KafkaTCPTransport(None, None)}
 
 
 def has(found, names):
@@ -72,7 +51,3 @@ def test_the_list_above_is_complete():
 
 def test_the_installed_version_is_the_pinned_one():
     assert f"kafka-python=={version('kafka-python')}" in requires("regretd")
-
-
-def test_a_transactions_usual_retry_is_not_slept_on(roots):
-    assert roots["producer"]._transaction_manager.retry_backoff_ms <= 1

@@ -38,16 +38,17 @@ def open_log(proxied):
         yield opener
 
 
-def senders():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("unheard")]
+def client_threads():
+    return sum(thread.name.endswith("unheard") for thread in threading.enumerate())
 
 
 @pytest.mark.parametrize("step", [Api.PRODUCE, Api.OFFSET_COMMIT, Api.END_TRANSACTION], ids=lambda api: api.name)
-def test_an_unanswered_step_fails_in_time_and_leaves_no_sender_behind(open_log, proxy, step):
+def test_an_unanswered_step_fails_in_time_and_leaves_no_thread_behind(open_log, proxy, step):
     log = open_log("unheard", transaction_timeout_ms=1000)
     [assigned] = assignments(log)
+    without_producer = client_threads()
     persist(log.fence)
-    assert senders()
+    assert client_threads() > without_producer
     proxy.swallowed.add(("unheard", step))
 
     def attempt():
@@ -57,7 +58,7 @@ def test_an_unanswered_step_fails_in_time_and_leaves_no_sender_behind(open_log, 
         return proxy.requests["unheard", step]
 
     eventually(attempt)
-    eventually(lambda: not senders())
+    eventually(lambda: client_threads() == without_producer)
 
     # Where the records never arrived, this also reads a marker that has none before it.
     proxy.reset()

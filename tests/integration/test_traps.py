@@ -45,7 +45,7 @@ def test_a_restore_waits_for_state_beyond_an_open_transaction_and_says_so(pipeli
     assert feed.check()
 
 
-@pytest.mark.parametrize("step", [Api.ADD_OFFSETS, Api.END_TRANSACTION], ids=["fenced", "committed late"])
+@pytest.mark.parametrize("step", [Api.OFFSET_COMMIT, Api.END_TRANSACTION], ids=["fenced", "committed late"])
 def test_a_zombie_wakes_in_mid_commit(proxied, proxy, step):
     """Its transaction outlives its session, so only the group can fence it, and its heir must wait for the outcome."""
     feed, flags = Feed(proxied), ("--session-timeout-ms", 2000, "--transaction-timeout-ms", 120_000)

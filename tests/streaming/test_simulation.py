@@ -12,7 +12,7 @@ from tests.support.checker import Violation
 from tests.support.memory_log import MemoryKafka
 from tests.support.simulation import Simulation
 
-STEPS = {"poll", "fence", "survey", "send", "offsets", "commit", "answer", "tend"}
+STEPS = {"poll", "fence", "survey", "begin", "send", "offsets", "commit", "answer", "tend"}
 
 
 @pytest.fixture(autouse=True)

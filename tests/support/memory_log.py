@@ -119,7 +119,7 @@ class MemoryLog:
         self._meanwhile = meanwhile or (lambda _: kafka.mark_ended())
         self.news, self.joining = None, False
         self._positions, self._ends = {}, {}
-        self._transaction = None
+        self._transaction, self._begun = None, False
 
     def close(self):
         self._kafka.rebalance(without=self)
@@ -173,14 +173,26 @@ class MemoryLog:
         self._meanwhile("fence")
         if self._transaction:
             self._kafka.settle(self._transaction)
-        self._transaction = None
+        self._transaction, self._begun = None, False
+
+    def begin(self, places):
+        """These get a marker, even if nothing is written to them."""
+        self.fence()
+        self._transaction, self._begun = self._kafka.begin(), True
+        self._transaction.unmarked += dict.fromkeys(map(self._stored, places))
+        self._meanwhile("begin")
+
+    def _stored(self, place):
+        stream, number = place
+        return stream, number if stream is Stream.STATE else number % self._kafka.homes
 
     def send(self, writes):
-        self.fence()
-        self._transaction, ends = self._kafka.begin(), {}
+        if not self._begun:
+            self.begin(())
+        self._begun, ends = False, {}
         for (stream, number), keys, values in writes:
             self._while_open("send")
-            place = (stream, number if stream is Stream.STATE else number % self._kafka.homes)
+            place = self._stored((stream, number))
             for key, value in zip(keys.tolist(), values.tolist(), strict=True):
                 self._kafka.append(place, key, value, self._transaction)
             ends[stream, number] = len(self._kafka.entries[place])

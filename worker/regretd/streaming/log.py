@@ -76,10 +76,13 @@ class Log(Protocol):
     def survey(self, partitions: Collection[int]) -> Survey: ...
 
     def fence(self) -> None:
-        """Take a new producer if the last one failed, which settles its transaction one way or the other."""
+        """Take a new producer if the last one failed or was left in a transaction, which that settles."""
+
+    def begin(self, places: Collection[Place]) -> None:
+        """Optional: start on a transaction that will likely write to these. `send` or `fence` must follow."""
 
     def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
-        """Begin a transaction, and wait until these are acknowledged. Returns where each place now ends."""
+        """Add these to the transaction, and wait until they are acknowledged. Returns where each place now ends."""
 
     def commit(self, offsets: Mapping[Place, int], token: object) -> None:
         """Add the offsets, which fails unless the token is current, and commit."""

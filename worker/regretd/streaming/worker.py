@@ -76,6 +76,8 @@ class Worker:
         transaction = Transaction()
         if not self._poll(0 if any(partition.changed for partition in self.partitions.values()) else _IDLE_WAIT_S):
             return transaction
+        if numbers := [number for number, partition in self.partitions.items() if partition.busy]:
+            self._log.begin([(stream, number) for stream in (Stream.OUTPUT, Stream.STATE) for number in numbers])
         deadline_s = self._clock() + self._settings.commit_interval_ms / 1000
         while transaction.size_bytes < _TRANSACTION_BYTES:
             began_s = self._clock()

@@ -1,7 +1,10 @@
 """Whole record batches to columns and back. Record by record, kafka-python would cost ten times the rest."""
 
+import struct
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from crc32c import crc32c
@@ -10,13 +13,24 @@ from regretd.engine.column import Column
 from regretd.errors import BadEvent, Interrupted
 from regretd.jit import Integers, Octets
 from regretd.streaming.kafka import framing as f
-from regretd.streaming.kafka.codecs import inflate
+from regretd.streaming.kafka.codecs import deflate, inflate
 from regretd.streaming.log import Fetched, Records
 from regretd.streaming.stream import Place
 
 _DECODED_AT_ONCE = 4 * 2**20
 _MOST_RECORDS = 1_000_000  # In one batch
 _SMALLEST_RECORD, _CRC_FROM = 7, 21
+_UNCHECKED = struct.Struct(">qiibI")  # A header's start: base offset, size of the rest, leader's epoch, format, CRC
+_CHECKED = struct.Struct(">hiqqqhii")
+
+
+class Origin(NamedTuple):
+    """What lets a broker tell a retry from a new batch."""
+
+    producer: int
+    epoch: int
+    sequence: int
+    transactional: bool
 
 
 def decode(
@@ -113,15 +127,30 @@ def _records(data: Octets, spans: Integers) -> Records:
     return Records(spans[f.OFFSET], spans[f.TIME], keys, Column(data, spans[f.VALUE_START], spans[f.VALUE_LENGTH]))
 
 
-def frame(keys: Column, values: Column, most_bytes: int) -> Iterator[tuple[bytearray, int]]:
+def frame(keys: Column, values: Column, most_bytes: int) -> Iterator[tuple[memoryview, int]]:
     """Batches with their headers still blank, and their counts. A record larger than `most_bytes` goes alone."""
-    ends = (np.maximum(keys.lengths, 0) + np.maximum(values.lengths, 0) + f.MOST_OVERHEAD).cumsum()
-    first = before = 0
+    first = 0
     while first < len(keys):
-        last = max(int(ends.searchsorted(before + most_bytes - f.BATCH_HEADER, "right")), first + 1)
-        batch = bytearray(f.BATCH_HEADER + ends[last - 1] - before)
-        k, v = keys.take(slice(first, last)), values.take(slice(first, last))
-        size = f.write(k.data, k.starts, k.lengths, v.data, v.starts, v.lengths, np.frombuffer(batch, np.uint8))
-        del batch[size:]
-        yield batch, last - first
-        first, before = last, ends[last - 1]
+        last, room = f.fit(keys.lengths, values.lengths, first, most_bytes)
+        batch = np.empty(room, np.uint8)
+        size = f.write(
+            keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths, first, last, batch
+        )
+        yield batch.data[:size], last - first
+        first = last
+
+
+def seal(batch: memoryview, count: int, origin: Origin, compression: str | None) -> memoryview:
+    """Compress a framed batch, if that makes it smaller, and fill in its header."""
+    attributes = f.TRANSACTIONAL if origin.transactional else 0
+    if compression:
+        codec, body = deflate(compression, bytes(batch[f.BATCH_HEADER :]))
+        if f.BATCH_HEADER + len(body) < len(batch):
+            batch, attributes = batch[: f.BATCH_HEADER + len(body)], attributes | codec
+            batch[f.BATCH_HEADER :] = body
+    now_ms = int(1000 * time.time())
+    _CHECKED.pack_into(
+        batch, _CRC_FROM, attributes, count - 1, now_ms, now_ms, origin.producer, origin.epoch, origin.sequence, count
+    )
+    _UNCHECKED.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, crc32c(batch[_CRC_FROM:]))
+    return batch

@@ -108,6 +108,10 @@ def translated(doing: str) -> Iterator[None]:
         raise Interrupted(text) from error
 
 
+def tunables(connection: Connection) -> dict[str, Any]:
+    return dict(_DEFAULTS | _TUNABLE | _properties(connection))
+
+
 def check(connection: Connection) -> None:
     """Raise BadSettings now, rather than at the first connection."""
     _properties(connection)

@@ -1,4 +1,4 @@
-"""Inflating a batch up to a limit. kafka-python's own decoders have none, so a small batch could fill the memory."""
+"""Compression. Inflating has a limit, which kafka-python's decoders lack: a small batch could fill the memory."""
 
 import gzip
 import io
@@ -7,11 +7,24 @@ from collections.abc import Iterator
 import cramjam
 import lz4.frame
 import zstandard
+from kafka.codec import gzip_encode, lz4_encode, snappy_encode, zstd_encode
 
 from regretd.errors import BadEvent
 
 _GZIP, _SNAPPY, _LZ4, _ZSTD = range(1, 5)
 _XERIAL_MAGIC, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
+_ENCODERS = {
+    "gzip": (_GZIP, gzip_encode),
+    "snappy": (_SNAPPY, snappy_encode),
+    "lz4": (_LZ4, lz4_encode),
+    "zstd": (_ZSTD, zstd_encode),
+}
+
+
+def deflate(name: str, body: bytes) -> tuple[int, bytes]:
+    """The codec's number, and what it makes of the body."""
+    codec, encode = _ENCODERS[name]
+    return codec, encode(body)
 
 
 def inflate(codec: int, body: bytes, most_bytes: int) -> bytes:

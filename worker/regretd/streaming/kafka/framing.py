@@ -112,6 +112,18 @@ def _write(out: Octets, at: int, number: int) -> int:
 
 
 @leaf
+def fit(key_lengths: Integers, value_lengths: Integers, first: int, most_bytes: int) -> tuple[int, int]:
+    """Where a batch that starts with record `first` must end, and the room that it needs."""
+    room = BATCH_HEADER
+    for i in range(first, len(key_lengths)):
+        size = max(key_lengths[i], 0) + max(value_lengths[i], 0) + MOST_OVERHEAD
+        if room + size > most_bytes and i > first:
+            return i, room
+        room += size
+    return len(key_lengths), room
+
+
+@leaf
 def write(
     keys: Octets,
     key_starts: Integers,
@@ -119,15 +131,18 @@ def write(
     values: Octets,
     value_starts: Integers,
     value_lengths: Integers,
+    first: int,
+    last: int,
     out: Octets,
 ) -> int:
     """Frame records after the room for a batch's header, and return where they end."""
     at = BATCH_HEADER
-    for i in range(len(key_starts)):
+    for i in range(first, last):
         key_bytes, value_bytes = max(key_lengths[i], 0), max(value_lengths[i], 0)
-        at = _write(out, at, 3 + _width(i) + _width(key_bytes) + key_bytes + _width(value_bytes) + value_bytes)
+        delta = i - first
+        at = _write(out, at, 3 + _width(delta) + _width(key_bytes) + key_bytes + _width(value_bytes) + value_bytes)
         out[at] = out[at + 1] = 0  # No attributes, and the batch's timestamp
-        at = _write(out, _write(out, at + 2, i), key_lengths[i])
+        at = _write(out, _write(out, at + 2, delta), key_lengths[i])
         at = _write(out, copy(out, at, keys, key_starts[i], key_bytes), value_lengths[i])
         at = copy(out, at, values, value_starts[i], value_bytes) + 1
         out[at - 1] = 0  # No headers

@@ -1,13 +1,14 @@
 """The worker's Log, on Kafka."""
 
+import contextlib
 import logging
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kafka.admin import OffsetSpec
 
 from regretd.contract.settings import Limits
-from regretd.errors import BadSettings, Interrupted, Refusal, RegretdError
+from regretd.errors import BadSettings, Refusal
 from regretd.streaming.findings import refusal
 from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
@@ -69,13 +70,15 @@ class KafkaLog:
         for stream in {each.place[0] for each in fetched}:  # Fetches go by name, so they go on in a re-created topic.
             if internals.topic_id(self._reader.consumer, self._topics.of(stream)) != self._found[stream].id:
                 self._same_topics()
-        return self._membership.news() or fetched
+        if news := self._membership.news():
+            self._reader.assign({})
+        return news or fetched
 
     def read_from(self, place: Place, offset: int) -> None:
         self._reader.read_from(place, offset)
 
     def stop_reading(self, place: Place) -> None:
-        self._membership.pause(self._reader.partition(place))
+        self._reader.stop_reading(place)
 
     def end(self, place: Place) -> int:
         return max(self._reader.end(place), self._ends.get(place, 0))
@@ -84,6 +87,8 @@ class KafkaLog:
         return self._admin.survey(partitions, self._same_topics())
 
     def fence(self) -> None:
+        if self._writer and self._writer.in_transaction:
+            self._drop_writer()
         if self._writer is None:
             batch_bytes = min(BATCH_BYTES, self.limits.max_record_bytes)
             timeout_ms, streams = self._settings.transaction_timeout_ms, set(Stream) - {Stream.INPUT}
@@ -91,27 +96,19 @@ class KafkaLog:
                 self._connection, self._topics, streams, timeout_ms, self._transactional_id, batch_bytes
             )
 
+    def begin(self, places: Collection[Place]) -> None:
+        with self._writing() as writer:
+            writer.begin(places)
+
     def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
-        self.fence()
-        assert self._writer
-        try:
-            return self._writer.send(writes)
-        except Interrupted:
-            self._drop_writer()
-            raise
+        with self._writing() as writer:
+            return writer.send(writes)
 
     def commit(self, offsets: Mapping[Place, int], token: object) -> None:
-        assert self._writer
-        in_doubt = True
-        try:
-            in_doubt = self._writer.commit(offsets, token)
-        except RegretdError as error:
-            if "FencedInstanceId" not in str(error):
-                raise
-            self._membership.ask_to_rebalance()  # The join will show whether there is a twin.
-            raise Interrupted("Committing failed: this --instance-id was fenced") from error
-        finally:
-            if in_doubt:
+        with self._writing() as writer:
+            writer.send_offsets(offsets, token)
+            self._reader.fetch_ahead()  # Any sooner, and events that came meanwhile would miss the next transaction.
+            if writer.commit():
                 self._drop_writer()
 
     def tend(self, committed: Mapping[Place, int]) -> None:
@@ -125,6 +122,17 @@ class KafkaLog:
             if place[0] is Stream.REROUTED and offset > self._trimmed.get(place, 0):
                 self._admin.trim(place, offset)
                 self._trimmed[place] = offset
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[Writer]:
+        if self._writer is None:
+            self.fence()
+        assert self._writer
+        try:
+            yield self._writer
+        except BaseException:
+            self._drop_writer()
+            raise
 
     def _drop_writer(self) -> None:
         if self._writer:

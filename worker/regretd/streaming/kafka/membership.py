@@ -1,6 +1,5 @@
 """A worker's place in its group. Joins run in the background, and come back as news."""
 
-import contextlib
 import threading
 import time
 from typing import Any
@@ -15,7 +14,7 @@ _TWIN_WITHIN_S = 60
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The callbacks run on the I/O thread, where nothing may block. They only stop reading, and leave the news."""
+    """The callbacks run on the I/O thread, where nothing may block. They only leave the news."""
 
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
@@ -23,15 +22,11 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._join: Any = None
         self._pardoned_until_s = 0.0
         self._joined = threading.Event()
-        internals.never_join_in_poll(consumer)
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         """Work in hand need not be dropped here: its commit is fenced, or the next assignment voids it."""
 
     def on_partitions_assigned(self, assigned: Any) -> None:
-        for partition in assigned:
-            self._consumer.pause(partition)
-            self._consumer.seek(partition, 0)  # Or the library would look for the group's offset.
         token = self._consumer.group_metadata()
         # A late heartbeat can clear the generation in mid-join, and brokers fence no commit that lacks one.
         numbers = frozenset(partition.partition for partition in assigned if token.generation_id >= 0)
@@ -71,7 +66,3 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
     def ask_to_rebalance(self) -> None:
         if not self.joining:
             internals.request_rebalance(self._consumer)
-
-    def pause(self, partition: Any) -> None:
-        with contextlib.suppress(KeyError):  # It is not assigned, or has no rerouted twin.
-            self._consumer.pause(partition)

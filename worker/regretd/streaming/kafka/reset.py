@@ -4,6 +4,7 @@ import uuid
 from contextlib import closing, suppress
 
 from kafka.admin import OffsetSpec
+from kafka.structs import ConsumerGroupMetadata
 
 from regretd.contract import state
 from regretd.errors import RegretdError
@@ -63,7 +64,8 @@ class Reset:
             name = f"{self._topics.name}-{uuid.uuid4().hex}"
             with closing(Writer(self._connection, self._topics, [Stream.STATE], _TIMEOUT_MS, name)) as writer:
                 writer.send(self._writes)
-                writer.commit(self._offsets, self._topics.name)
+                writer.send_offsets(self._offsets, ConsumerGroupMetadata())  # No member, as the group is empty
+                writer.commit()
 
     def plan_start_over(self, progress: Progress) -> set[str]:
         """The other groups whose learners would go."""

@@ -1,22 +1,32 @@
-"""Writing whole batches, inside a transaction or not."""
+"""Writing columns to places, inside transactions or not. After any failure, close the writer and make another."""
 
+import contextlib
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
-from kafka import KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka import KafkaConsumer, TopicPartition
 
-from regretd.streaming.kafka import batches, internals
-from regretd.streaming.kafka.clients import connect, translated
+from regretd.streaming.kafka import batches
+from regretd.streaming.kafka.brokers import Brokers
+from regretd.streaming.kafka.clients import connect, translated, tunables
+from regretd.streaming.kafka.exchange import persist
+from regretd.streaming.kafka.producer import Producer
+from regretd.streaming.kafka.transactor import Transactor
 from regretd.streaming.log import Write
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Place, Stream
 
 BATCH_BYTES = 1_000_000  # Within Kafka's default limit
 
+_BEGUN_EARLY_FOR = 0.25  # Of the time-out, at most. The rest is kept for the commit.
+
 
 class Writer:
-    """After any failure, close it and make another: its transaction's offsets would leak into the next."""
+    """A producer cannot begin a transaction until its last one's markers are written, so two take turns."""
 
     def __init__(
         self,
@@ -28,51 +38,69 @@ class Writer:
         batch_bytes: int = BATCH_BYTES,
     ) -> None:
         self._names = {stream: topics.of(stream) for stream in Stream}
-        self._timeout_s, self._batch_bytes, self._transactional = timeout_ms / 1000, batch_bytes, bool(transactional_id)
-        self._producer = connect(
-            KafkaProducer,
-            connection,
-            transactional_id=transactional_id,
-            transaction_timeout_ms=timeout_ms,
-            max_block_ms=timeout_ms,
-            # Most transactions begin with one retry, while the last one's markers are written.
-            retry_backoff_ms=1 if transactional_id else 100,
-        )
+        self._timeout_s, self._batch_bytes = timeout_ms / 1000, batch_bytes
+        self._client = connect(KafkaConsumer, connection, retry_backoff_ms=20)  # It only finds and dials brokers.
+        self._brokers = brokers = Brokers(self._client)
+        config, wanted = tunables(connection), {stream: topics.of(stream) for stream in streams}
+        self._take_id = partial(Transactor, brokers, config, timeout_ms, group=topics.name)
         try:
-            with translated("Starting a producer"):
-                internals.never_split(self._producer)
-                self.partitions = {each: len(self._producer.partitions_for(topics.of(each))) for each in streams}
-                if transactional_id:
-                    self._producer.init_transactions()
+            with self._doing("Starting a producer"):
+                brokers.follow(wanted.values())
+                self.partitions = persist(brokers, lambda: {s: brokers.partition_count(t) for s, t in wanted.items()})
+                # No --instance-id has a plus sign, so the second id is no other worker's first.
+                names = (transactional_id, f"{transactional_id}+") if transactional_id else ()
+                self._turns = deque(map(self._take_id, names))
+                self._plain = None if names else Producer(brokers, config, timeout_ms)
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
-        internals.discard(self._producer)
+        self._brokers.close()
+        self._client.close(autocommit=False)
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._turns[0].begun
+
+    def begin(self, places: Iterable[Place]) -> None:
+        """Optional: spare `send` the wait for the coordinator, if it writes to no other places."""
+        with self._doing("Beginning a transaction"):
+            self._turns[0].begin({self._partition(place) for place in places})
 
     def send(self, writes: Sequence[Write]) -> dict[Place, int]:
         """Wait until all are acknowledged, and return where each place ends."""
-        with translated("Sending"):
-            if self._transactional:
-                self._producer.begin_transaction()
-            framed = [
-                (place, batch)
-                for place, keys, values in writes
-                for batch in batches.frame(keys, values, self._batch_bytes)
-            ]
-            sent = [
-                (place, internals.enqueue(self._producer, self._partition(place), *batch)) for place, batch in framed
-            ]
-            internals.wake(self._producer)
-            deadline = time.monotonic() + self._timeout_s
-            return {place: internals.acknowledged(self._producer, batch, deadline) for place, batch in sent}
+        queues = defaultdict(list)
+        for place, keys, values in writes:
+            queues[self._partition(place)].append(batches.frame(keys, values, self._batch_bytes))
+        with self._doing("Sending"):
+            sender = self._plain or self._in_good_time()
+            ends = sender.send({partition: chain(*framed) for partition, framed in queues.items()})
+        return {place: ends[partition] for place, _, _ in writes if (partition := self._partition(place)) in ends}
 
-    def commit(self, offsets: Mapping[Place, int], token: Any) -> bool:
+    def send_offsets(self, offsets: Mapping[Place, int], member: Any) -> None:
+        with self._doing("Committing"):
+            self._turns[0].send_offsets({self._partition(place): offset for place, offset in offsets.items()}, member)
+
+    def commit(self) -> bool:
         """Returns whether a copy of the commit may still be on its way, to end a later transaction early."""
-        positions = {self._partition(place): OffsetAndMetadata(offset, "", -1) for place, offset in offsets.items()}
-        with translated("Committing"):
-            return internals.commit(self._producer, positions, token, time.monotonic() + self._timeout_s)
+        with self._doing("Committing"):
+            repeated = self._turns[0].commit()
+        self._turns.rotate()
+        return repeated
+
+    def _in_good_time(self) -> Transactor:
+        """Slow deciding must not use up a transaction's time. Taking the id again aborts one that is still empty."""
+        current = self._turns[0]
+        if current.empty_for_s > _BEGUN_EARLY_FOR * self._timeout_s:
+            self._turns[0] = self._take_id(current.name)
+        return self._turns[0]
+
+    @contextlib.contextmanager
+    def _doing(self, what: str) -> Iterator[None]:
+        self._brokers.deadline_s = time.monotonic() + self._timeout_s
+        with translated(what):
+            yield
 
     def _partition(self, place: Place) -> TopicPartition:
         stream, number = place
