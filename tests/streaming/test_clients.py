@@ -1,3 +1,4 @@
+import errno
 import socket
 import threading
 
@@ -70,10 +71,18 @@ def test_a_password_file_must_hold_text(tmp_path, content):
         (KeyError(0), Interrupted),
         (errors.TopicAuthorizationFailedError("t"), RegretdError),
         (errors.KafkaError(errors.GroupAuthorizationFailedError("g")), RegretdError),
-        (errors.FencedInstanceIdError(), RegretdError),
+        (errors.FencedInstanceIdError(), Interrupted),
+        (errors.UnknownTopicOrPartitionError("InvalidTopic-losses"), Interrupted),
     ],
 )
 def test_only_what_may_pass_is_tried_again(error, outcome):
     with pytest.raises(RegretdError, match="Asking failed") as caught, translated("Asking"):
         raise error
     assert type(caught.value) is outcome
+
+
+@pytest.mark.parametrize("shortage", [MemoryError(), OSError(errno.EMFILE, "Too many open files")])
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_shortage_on_this_machine_is_not_tried_again(shortage, wrapped):
+    with pytest.raises(type(shortage)), translated("Asking"):
+        raise errors.KafkaConnectionError(shortage) if wrapped else shortage

@@ -37,6 +37,11 @@ def overhead_bytes(limits: Limits) -> int:
     return limits.max_name_bytes + 256
 
 
+def _error_in(text: str) -> Any:
+    """Some of the library's calls give only the text of an error."""
+    return next((kind for kind in errors.kafka_errors.values() if kind.__name__ in text), errors.KafkaError)(text)
+
+
 class Admin:
     def __init__(self, connection: Connection, topics: Topics) -> None:
         self.topics = topics
@@ -133,7 +138,7 @@ class Admin:
         with self._asking("Changing the topics' settings") as client:
             for topic, outcome in client.alter_configs(resources)["topic"].items():
                 if outcome != "OK":
-                    raise errors.KafkaError(f"{topic}: {outcome}")
+                    raise _error_in(f"{topic}: {outcome}")
 
     def survey(self, partitions: Collection[int], found: Mapping[Stream, Topic]) -> Survey:
         homes = found[Stream.REROUTED].partitions
@@ -171,7 +176,7 @@ class Admin:
         with self._asking("Describing the group") as client:
             found = client.describe_groups([group])[group]
             if found["error"] and _NO_GROUP not in found["error"]:
-                raise errors.KafkaError(found["error"])
+                raise _error_in(found["error"])
             return len(found["members"])
 
     def delete(self, streams: Iterable[Stream]) -> None:
@@ -183,7 +188,7 @@ class Admin:
                         raise errors.for_code(outcome["error_code"])()
         with self._asking("Deleting the group") as client:
             if (outcome := client.delete_groups([self.topics.name])[self.topics.name]) not in ("OK", _NO_GROUP):
-                raise errors.KafkaError(outcome)
+                raise _error_in(outcome)
 
     def _partition(self, place: Place) -> TopicPartition:
         return TopicPartition(self.topics.of(place[0]), place[1])

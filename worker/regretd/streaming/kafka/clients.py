@@ -1,6 +1,7 @@
 """Making kafka-python's clients, and putting its errors in our terms."""
 
 import contextlib
+import errno
 import gc
 import logging
 import ssl
@@ -47,7 +48,6 @@ _OURS = ("partition", "heartbeat_", "max_poll_", "max_block_", "retry_backoff_",
 _HOPELESS = {
     errors.AuthorizationError: "grant the ACLs that docs/security.md lists",
     errors.SaslAuthenticationFailedError: "check the SASL settings",
-    errors.FencedInstanceIdError: "another worker has this --instance-id; give each its own",
     errors.InconsistentGroupProtocolError: "another application uses this group; choose another --name",
     errors.InvalidSessionTimeoutError: "set --session-timeout-ms within what the brokers allow",
     errors.InvalidTransactionTimeoutError: "set --transaction-timeout-ms within what the brokers allow",
@@ -56,6 +56,7 @@ _HOPELESS = {
     errors.PolicyViolationError: "create the topics yourself, or lower --max-record-bytes",
     errors.InvalidTopicError: "choose another topic name",
 }
+_SHORTAGES = (errno.ENOMEM, errno.ENOBUFS, errno.EMFILE, errno.ENFILE)
 # Signs in the reason why a connection failed, the most telling first
 _ADVICE = {
     "SaslAuthenticationFailed": "Check the user name and password, or the token",
@@ -86,6 +87,7 @@ def connect(client: Any, connection: Connection, **options: Any) -> Any:
         except (ValueError, TypeError) as error:  # These may quote a secret.
             raise BadSettings(f"kafka-python refuses a --client-property ({type(error).__name__})") from None
         except (errors.KafkaError, OSError) as error:
+            _raise_shortage(error)
             causes = [*complaints, str(error)]
             cause, advice = next((cause, _ADVICE[sign]) for sign in _ADVICE for cause in causes if sign in cause)
             raise Interrupted(f"Cannot connect to Kafka at {connection.brokers}: {cause}. {advice}") from None
@@ -95,17 +97,32 @@ def connect(client: Any, connection: Connection, **options: Any) -> Any:
 
 @contextlib.contextmanager
 def translated(doing: str) -> Iterator[None]:
-    """Whatever kafka-python raises is Interrupted, unless trying again cannot help."""
+    """Whatever kafka-python raises is Interrupted, unless trying again cannot help, or this machine has run short."""
     try:
         yield
     except RegretdError:
         raise
     except Exception as error:  # It raises KeyError and the like too, when a partition has no leader.
+        _raise_shortage(error)
         text = f"{doing} failed: {str(error)[:300] if isinstance(error, errors.KafkaError) else repr(error)}"
         for kind, remedy in _HOPELESS.items():
-            if isinstance(error, kind) or kind.__name__.removesuffix("Error") in text:  # It may be wrapped.
+            if any(isinstance(cause, kind) for cause in _causes(error)):
                 raise RegretdError(f"{text}; {remedy}") from error
         raise Interrupted(text) from error
+
+
+def _raise_shortage(error: BaseException) -> None:
+    for cause in _causes(error):
+        if isinstance(cause, MemoryError) or (isinstance(cause, OSError) and cause.errno in _SHORTAGES):
+            raise cause from None
+
+
+def _causes(error: BaseException) -> Iterator[BaseException]:
+    """The error and those that it wraps."""
+    yield error
+    for inner in (*error.args, error.__cause__):
+        if isinstance(inner, BaseException):
+            yield from _causes(inner)
 
 
 def tunables(connection: Connection) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import zlib
 from collections.abc import Iterator
 
 import cramjam
@@ -13,6 +14,8 @@ from regretd.errors import BadEvent
 
 _GZIP, _SNAPPY, _LZ4, _ZSTD = range(1, 5)
 _XERIAL_MAGIC, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
+# lz4's is the RuntimeError.
+_COMPLAINTS = (EOFError, RuntimeError, gzip.BadGzipFile, zlib.error, cramjam.DecompressionError, zstandard.ZstdError)
 _ENCODERS = {
     "gzip": (_GZIP, gzip_encode),
     "snappy": (_SNAPPY, snappy_encode),
@@ -28,15 +31,17 @@ def deflate(name: str, body: bytes) -> tuple[int, bytes]:
 
 
 def inflate(codec: int, body: bytes, most_bytes: int) -> bytes:
+    if not _GZIP <= codec <= _ZSTD:
+        raise BadEvent("malformed", f"cannot be decompressed (there is no codec {codec}); check the producer")
     inflated = bytearray()
     try:
         for piece in _snappy_pieces(body, most_bytes) if codec == _SNAPPY else _pieces(codec, body):
             if piece is None or len(inflated) + len(piece) > most_bytes:
                 raise BadEvent("too_large", f"inflates to more than {most_bytes} bytes; send smaller batches")
             inflated += piece
-    except BadEvent:
-        raise
-    except Exception as error:  # Each codec has its own.
+    except _COMPLAINTS as error:
+        if "allocation" in str(error).lower():  # lz4 and zstd have no type for it.
+            raise MemoryError(str(error)) from error
         raise BadEvent("malformed", f"cannot be decompressed ({error}); check the producer") from None
     return bytes(inflated)
 

@@ -7,6 +7,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener
 from kafka.errors import FencedInstanceIdError
 
+from regretd.errors import RegretdError
 from regretd.streaming.kafka import internals
 from regretd.streaming.log import Assigned
 
@@ -51,17 +52,18 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             self._join = internals.join_in_background(self._consumer).add_both(lambda _: self._joined.set())
         if self._joined.wait(wait_s):
             outcome, self._join = self._join, None
-            if outcome.failed() and not self._pardoned(outcome.exception):
-                raise outcome.exception
+            if outcome.failed():
+                self._join_failed(outcome.exception)
         return False
 
-    def _pardoned(self, error: Exception) -> bool:
+    def _join_failed(self, error: Exception) -> None:
         """A static member can be fenced by a stale join that a stalled broker held. Only a live twin does it twice."""
-        if not isinstance(error, FencedInstanceIdError) or time.monotonic() < self._pardoned_until_s:
-            return False
+        if not isinstance(error, FencedInstanceIdError):
+            raise error
+        if time.monotonic() < self._pardoned_until_s:
+            raise RegretdError("Joining the group failed: another worker has this --instance-id; give each its own")
         self._pardoned_until_s = time.monotonic() + _TWIN_WITHIN_S
         internals.forget_member_id(self._consumer)
-        return True
 
     def ask_to_rebalance(self) -> None:
         if not self.joining:
