@@ -3,7 +3,7 @@
 import struct
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,6 @@ from regretd.streaming.log import Fetched, Records
 from regretd.streaming.stream import Place
 
 _DECODED_AT_ONCE = 4 * 2**20
-_MOST_RECORDS = 1_000_000  # In one batch
-_SMALLEST_RECORD, _CRC_FROM = 7, 21
 _UNCHECKED = struct.Struct(">qiibI")  # A header's start: base offset, size of the rest, leader's epoch, format, CRC
 _CHECKED = struct.Struct(">hiqqqhii")
 
@@ -34,7 +32,7 @@ class Origin(NamedTuple):
 
 
 def decode(
-    place: Place, offset: int, fetch: bytes, aborted: Iterable[tuple[int, int]], most_batch_bytes: int
+    place: Place, offset: int, fetch: bytes, aborted: Collection[tuple[int, int]], most_batch_bytes: int
 ) -> Iterator[Fetched]:
     """The committed records of a fetch from `offset` on, a few megabytes at a time.
 
@@ -46,8 +44,9 @@ def decode(
     if not len(batches) or (end := int(batches[-1, f.NEXT_OFFSET])) <= offset:
         return
     _check_intact(fetch, batches)
-    batches = batches[_committed(batches, aborted) & (batches[:, f.NEXT_OFFSET] > offset)]
-    batches[:, f.START] += f.BATCH_HEADER
+    if aborted:
+        batches = batches[_standing(batches, aborted)]
+    batches = batches[: f.keep_users(batches, offset)]
 
     while offset < end:
         records, count, fault = _leading_records(data, batches, most_batch_bytes)
@@ -56,52 +55,51 @@ def decode(
             span = f"{batches[0, f.BASE_OFFSET]} to {batches[0, f.NEXT_OFFSET] - 1}"
             fault = BadEvent(fault.reason, f"the batch of offsets {span} {fault}")
             offset = max(offset, int(batches[0, f.BASE_OFFSET]))
-        first = int(records.offsets.searchsorted(offset))  # A seek can land in mid-batch.
-        yield Fetched(place, offset, reached, records.take(slice(first, None)), fault)
+        if len(records) and records.offsets[0] < offset:  # A seek can land in mid-batch.
+            records = records.take(slice(int(records.offsets.searchsorted(offset)), None))
+        yield Fetched(place, offset, reached, records, fault)
         offset, batches = reached, batches[count:]
 
 
 def _check_intact(fetch: bytes, batches: Integers) -> None:
-    if (batches[1:, f.BASE_OFFSET] < batches[:-1, f.NEXT_OFFSET]).any():  # No CRC covers the base offset.
+    if not f.in_order(batches):  # No CRC covers the base offset.
         raise Interrupted(f"The batches after offset {batches[0, f.BASE_OFFSET]} are out of order")
-    view, current = memoryview(fetch), batches[batches[:, f.MAGIC] == 2]
-    spans = zip((current[:, f.START] + _CRC_FROM).tolist(), current[:, f.END].tolist(), strict=True)
-    if [crc32c(view[start:end]) for start, end in spans] != current[:, f.CRC].tolist():
+    starts, ends, crcs = batches[:, : f.CRC + 1].T.tolist()
+    view = memoryview(fetch)
+    if [crc32c(view[start:end]) for start, end in zip(starts, ends, strict=True)] != crcs:
         raise Interrupted(f"A batch at or after offset {batches[0, f.BASE_OFFSET]} failed its CRC check")
 
 
-def _committed(batches: Integers, aborted: Iterable[tuple[int, int]]) -> Octets:
-    """Which batches hold users' records that stand. A producer's abort lasts until its next marker."""
-    attributes = batches[:, f.ATTRIBUTES]
-    standing = attributes & f.CONTROL == 0
+def _standing(batches: Integers, aborted: Iterable[tuple[int, int]]) -> Octets:
+    """Which batches were not aborted. A producer's abort lasts until its next marker."""
+    standing = np.ones(len(batches), np.bool_)
     waiting, aborting = deque(sorted(aborted)), set()
-    if waiting:
-        for index in np.flatnonzero(attributes & f.TRANSACTIONAL).tolist():
-            batch = batches[index]
-            while waiting and waiting[0][0] < batch[f.NEXT_OFFSET]:
-                aborting.add(waiting.popleft()[1])
-            if not standing[index]:
-                aborting.discard(batch[f.PRODUCER])
-            elif batch[f.PRODUCER] in aborting:
-                standing[index] = False
-    return standing  # type: ignore[no-any-return]
+    for index in np.flatnonzero(batches[:, f.ATTRIBUTES] & f.TRANSACTIONAL).tolist():
+        batch = batches[index]
+        while waiting and waiting[0][0] < batch[f.NEXT_OFFSET]:
+            aborting.add(waiting.popleft()[1])
+        if batch[f.ATTRIBUTES] & f.CONTROL:
+            aborting.discard(batch[f.PRODUCER])
+        elif batch[f.PRODUCER] in aborting:
+            standing[index] = False
+    return standing  # type: ignore[return-value]
 
 
 def _leading_records(data: Octets, batches: Integers, most_bytes: int) -> tuple[Records, int, BadEvent | None]:
     """The records of the first few sound batches and how many those are, or else what is wrong with the first."""
     fault = None
-    if (batches[:, f.ATTRIBUTES] & f.CODEC_BITS).any():
+    if f.any_compressed(batches):
         data, batches, fault = _inflated(data, batches, most_bytes)
-    counts, sizes = batches[:, f.COUNT], batches[:, f.END] - batches[:, f.START]
-    credible = (batches[:, f.MAGIC] == 2) & (counts <= np.minimum(sizes // _SMALLEST_RECORD, _MOST_RECORDS))
-    leading = batches if credible.all() else batches[: credible.argmin()]
-    spans = np.empty((f.RECORD_FIELDS, leading[:, f.COUNT].sum()), np.int64)
-    sound = f.walk(data, leading, spans)
-    if not sound and len(batches) and counts[0] > _MOST_RECORDS:
-        fault = BadEvent("too_large", f"has more than {_MOST_RECORDS} records; send smaller batches")
+    credible, count = f.credible(batches)
+    spans = np.empty((f.RECORD_FIELDS, count), np.int64)
+    sound = f.walk(data, batches[:credible], spans)
+    if sound < credible:
+        spans = spans[:, : batches[:sound, f.COUNT].sum()]
+    if not sound and len(batches) and batches[0, f.COUNT] > f.MOST_RECORDS:
+        fault = BadEvent("too_large", f"has more than {f.MOST_RECORDS} records; send smaller batches")
     elif not sound and len(batches):
         fault = BadEvent("malformed", "is not in Kafka's message format 2; check the producer")
-    return _records(data, spans[:, : counts[:sound].sum()]), sound or 1, None if sound else fault
+    return _records(data, spans), sound or 1, None if sound else fault
 
 
 def _inflated(data: Octets, batches: Integers, most_bytes: int) -> tuple[Octets, Integers, BadEvent | None]:
@@ -150,7 +148,7 @@ def seal(batch: memoryview, count: int, origin: Origin, compression: str | None)
             batch[f.BATCH_HEADER :] = body
     now_ms = int(1000 * time.time())
     _CHECKED.pack_into(
-        batch, _CRC_FROM, attributes, count - 1, now_ms, now_ms, origin.producer, origin.epoch, origin.sequence, count
+        batch, f.CRC_FROM, attributes, count - 1, now_ms, now_ms, origin.producer, origin.epoch, origin.sequence, count
     )
-    _UNCHECKED.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, crc32c(batch[_CRC_FROM:]))
+    _UNCHECKED.pack_into(batch, 0, 0, len(batch) - 12, -1, 2, crc32c(batch[f.CRC_FROM :]))
     return batch

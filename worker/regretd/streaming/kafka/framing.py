@@ -5,12 +5,15 @@ import numpy as np
 from regretd.engine.column import copy
 from regretd.jit import Integers, Octets, inlined, leaf
 
-BATCH_HEADER = 61
+BATCH_HEADER, CRC_FROM = 61, 21
 MOST_OVERHEAD = 24  # Bytes that a record takes beyond its key and value
+MOST_RECORDS = 1_000_000  # In one batch
+_SMALLEST_RECORD = 7
 
-# What `scan` finds out about a batch.
-START, END, BASE_OFFSET, NEXT_OFFSET, MAGIC, CRC, ATTRIBUTES, FIRST_TIME, LAST_TIME, PRODUCER, COUNT = range(11)
-BATCH_FIELDS = 11
+# What `scan` finds out about a batch. Its CRC covers CHECKED to END, and its records lie from START to END.
+CHECKED, END, CRC, START = range(4)
+BASE_OFFSET, NEXT_OFFSET, MAGIC, ATTRIBUTES, FIRST_TIME, LAST_TIME, PRODUCER, COUNT = range(4, 12)
+BATCH_FIELDS = 12
 CODEC_BITS, LOG_APPEND_TIME, TRANSACTIONAL, CONTROL = 7, 8, 16, 32
 
 # What `walk` finds out about a record.
@@ -41,15 +44,59 @@ def scan(data: Octets, batches: Integers) -> None:
     start = 0
     for index in range(len(batches)):
         batch, base, size = batches[index], _signed(data, start, 8), _signed(data, start + 8, 4)
-        batch[START], batch[END], batch[BASE_OFFSET], batch[NEXT_OFFSET] = start, start + 12 + size, base, base + 1
+        batch[BASE_OFFSET], batch[NEXT_OFFSET] = base, base + 1
+        batch[CHECKED] = batch[START] = batch[END] = start + 12 + size  # In an older format, nothing is read.
         if data[start + 16] == 2 and 12 + size >= BATCH_HEADER:
-            batch[MAGIC] = 2
+            batch[MAGIC], batch[CHECKED], batch[START] = 2, start + CRC_FROM, start + BATCH_HEADER
             batch[CRC] = _signed(data, start + 17, 4) & 0xFFFFFFFF
             batch[ATTRIBUTES] = _signed(data, start + 21, 2)
             batch[NEXT_OFFSET] += max(_signed(data, start + 23, 4), 0)
             batch[FIRST_TIME], batch[LAST_TIME] = _signed(data, start + 27, 8), _signed(data, start + 35, 8)
             batch[PRODUCER], batch[COUNT] = _signed(data, start + 43, 8), max(_signed(data, start + 57, 4), 0)
         start += 12 + size
+
+
+# numpy could do the next four, but its calls would cost a small fetch more than all the rest.
+
+
+@leaf
+def in_order(batches: Integers) -> bool:
+    index = 1
+    while index < len(batches) and batches[index, BASE_OFFSET] >= batches[index - 1, NEXT_OFFSET]:
+        index += 1
+    return index >= len(batches)
+
+
+@leaf
+def keep_users(batches: Integers, offset: int) -> int:
+    """Move the batches that have users' records from `offset` on to the front, and return how many they are."""
+    kept = 0
+    for index in range(len(batches)):
+        if not batches[index, ATTRIBUTES] & CONTROL and batches[index, NEXT_OFFSET] > offset:
+            for field in range(BATCH_FIELDS if kept < index else 0):
+                batches[kept, field] = batches[index, field]
+            kept += 1
+    return kept
+
+
+@leaf
+def any_compressed(batches: Integers) -> bool:
+    attributes = 0
+    for index in range(len(batches)):
+        attributes |= batches[index, ATTRIBUTES]
+    return attributes & CODEC_BITS != 0
+
+
+@leaf
+def credible(batches: Integers) -> tuple[int, int]:
+    """How many of the first batches could hold the records that they claim, and how many records those are."""
+    records = 0
+    for index in range(len(batches)):
+        batch = batches[index]
+        if batch[MAGIC] != 2 or batch[COUNT] > min((batch[END] - batch[START]) // _SMALLEST_RECORD, MOST_RECORDS):
+            return index, records
+        records += batch[COUNT]
+    return len(batches), records
 
 
 @inlined
@@ -66,7 +113,7 @@ def _read(data: Octets, at: int, end: int) -> tuple[int, int]:
 
 @leaf
 def walk(data: Octets, batches: Integers, records: Integers) -> int:
-    """Describe each record of the batches, which lie between START and END. Returns how many batches were sound."""
+    """Describe each record of the batches. Returns how many batches were sound."""
     found = 0
     for index in range(len(batches)):
         batch = batches[index]
