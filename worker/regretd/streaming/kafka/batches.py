@@ -18,6 +18,7 @@ from regretd.streaming.log import Fetched, Records
 from regretd.streaming.stream import Place
 
 _DECODED_AT_ONCE = 4 * 2**20
+_SMALL_BATCH = 2048  # Copying one is quicker than making a view of it.
 _UNCHECKED = struct.Struct(">qiibI")  # A header's start: base offset, size of the rest, leader's epoch, format, CRC
 _CHECKED = struct.Struct(">hiqqqhii")
 
@@ -65,7 +66,7 @@ def _check_intact(fetch: bytes, batches: Integers) -> None:
     if not f.in_order(batches):  # No CRC covers the base offset.
         raise Interrupted(f"The batches after offset {batches[0, f.BASE_OFFSET]} are out of order")
     starts, ends, crcs = batches[:, : f.CRC + 1].T.tolist()
-    view = memoryview(fetch)
+    view = fetch if len(fetch) < _SMALL_BATCH * len(batches) else memoryview(fetch)
     if [crc32c(view[start:end]) for start, end in zip(starts, ends, strict=True)] != crcs:
         raise Interrupted(f"A batch at or after offset {batches[0, f.BASE_OFFSET]} failed its CRC check")
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, wait
 from typing import Any
 
@@ -10,7 +10,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.protocol.metadata import FindCoordinatorRequest
 
 from regretd.streaming.kafka import internals
-from regretd.streaming.kafka.link import Link
+from regretd.streaming.kafka.link import Link, Piece, Receipt
 
 GROUP, TRANSACTION = 0, 1  # Kinds of coordinator
 
@@ -72,9 +72,13 @@ class Brokers:
         return self._coordinators[kind, key]
 
     def ask(self, node: int, request: Any) -> Any:
-        link = self.link(node, self.patience_s)
-        link.send(request, self.patience_s)
-        return link.receive(request, self.patience_s)
+        return self.answer(self.send(node, request))
+
+    def send(self, node: int, request: Any, last_array: Sequence[Piece] = ()) -> Receipt:
+        return self.link(node, self.patience_s).send(request, self.patience_s, last_array)
+
+    def answer(self, receipt: Receipt) -> Any:
+        return receipt.answer(self.patience_s)
 
     def link(self, node: int, wait_s: float) -> Link:
         """If it is not open in time, the attempt goes on in the background."""

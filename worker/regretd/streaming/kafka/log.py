@@ -107,8 +107,8 @@ class KafkaLog:
     def commit(self, offsets: Mapping[Place, int], token: object) -> None:
         with self._writing() as writer:
             writer.send_offsets(offsets, token)
-            self._reader.fetch_ahead()  # Any sooner, and events that came meanwhile would miss the next transaction.
-            if writer.commit():
+            # With a fetch sent any sooner, the events that came after it would miss the next transaction.
+            if writer.commit(meanwhile=self._reader.fetch_ahead):
                 self._drop_writer()
 
     def tend(self, committed: Mapping[Place, int]) -> None:

@@ -26,6 +26,9 @@ class Producer:
     def __init__(self, brokers: Brokers, config: Mapping[str, Any], timeout_ms: int, name: str | None = None) -> None:
         self._brokers, self._config, self.name = brokers, config, name
         self._sequences: Counter[TopicPartition] = Counter()
+        self._request = ProduceRequest(
+            version=8, transactional_id=name, acks=_ALL_REPLICAS, timeout_ms=config["request_timeout_ms"], topic_data=[]
+        )
         self.id, self.epoch = persist(brokers, partial(self._register, timeout_ms))
 
     def send(self, queues: Queues) -> dict[TopicPartition, int]:
@@ -65,15 +68,14 @@ class Producer:
         brokers, shares = self._brokers, defaultdict[int, Round](dict)
         for partition, batch in unacknowledged.items():
             shares[brokers.leader(partition)][partition] = batch
-        posts = [(brokers.link(node, brokers.patience_s), self._request(), share) for node, share in shares.items()]
-        for link, request, share in posts:
-            link.send(request, brokers.patience_s, _topic_data(share))
-        sent = [post[:2] for post in posts]
+        for node in shares:  # First, or a broker that is down would have the others sent the same again and again.
+            brokers.link(node, brokers.patience_s)
+        receipts = [brokers.send(node, self._request, _topic_data(share)) for node, share in shares.items()]
 
         def hear() -> None:
             failures = []
-            for link, request in sent:
-                for topic in link.receive(request, brokers.patience_s).responses:
+            for receipt in receipts:
+                for topic in brokers.answer(receipt).responses:
                     for answer in topic.partition_responses:
                         partition = TopicPartition(topic.name, answer.index)
                         if answer.error_code:
@@ -84,12 +86,6 @@ class Producer:
             assert not unacknowledged, "A broker's answer left out a partition"
 
         return hear
-
-    def _request(self) -> Any:
-        timeout_ms = self._config["request_timeout_ms"]
-        return ProduceRequest(
-            version=8, transactional_id=self.name, acks=_ALL_REPLICAS, timeout_ms=timeout_ms, topic_data=[]
-        )
 
 
 def _topic_data(share: Round) -> list[Piece]:

@@ -12,7 +12,7 @@ from kafka.protocol.consumer import FetchRequest
 from regretd.streaming.kafka import batches
 from regretd.streaming.kafka.brokers import Brokers, check
 from regretd.streaming.kafka.clients import connect, translated
-from regretd.streaming.kafka.link import Link, answering
+from regretd.streaming.kafka.link import Link, Receipt, answering
 from regretd.streaming.log import Fetched
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Place, Stream
@@ -20,8 +20,7 @@ from regretd.streaming.stream import Place, Stream
 _BYTES_PER_POLL = 32 * 2**20  # A compressed fetch may inflate to far more.
 _CLOSE_WITHIN_MS = 2000
 _RETRY_S = 0.02
-_READ_COMMITTED = 1
-_Topic = FetchRequest.FetchTopic
+_READ_COMMITTED, _NO_LOG_START = 1, -1
 
 
 @dataclass(eq=False)
@@ -40,7 +39,7 @@ class _Cursor:
 
 class _Fetch(NamedTuple):
     node: int
-    request: Any
+    receipt: Receipt
     cursors: dict[tuple[str, int], _Cursor]
 
 
@@ -126,25 +125,20 @@ class Reader:
                 request = self._request(cursors, may_wait=len(cursors) == len(shares[node]))
                 try:
                     link = self._brokers.link(node, _RETRY_S)
-                    link.send(request, self._brokers.patience_s)
-                    self._fetches[link] = _Fetch(node, request, {cursor.partition: cursor for cursor in cursors})
+                    receipt = link.send(request, self._brokers.patience_s)
+                    self._fetches[link] = _Fetch(node, receipt, {cursor.partition: cursor for cursor in cursors})
                 except errors.RetriableError:
                     self._rest(cursors)
 
     def _request(self, cursors: list[_Cursor], may_wait: bool) -> Any:
         """A broker fills its answer in the order asked, so that order is kept, even if a topic comes up twice."""
-        config, topics = self._config, list[Any]()
+        config, topics = self._config, list[tuple[str, list[Any]]]()
         for cursor in cursors:
-            if not topics or topics[-1].topic != cursor.partition.topic:
-                topics.append(_Topic(topic=cursor.partition.topic, partitions=[]))
-            wish = _Topic.FetchPartition(
-                partition=cursor.partition.partition,
-                current_leader_epoch=self._brokers.leader_epoch(cursor.partition),
-                fetch_offset=cursor.offset,
-                log_start_offset=-1,
-                partition_max_bytes=config["max_partition_fetch_bytes"],
-            )
-            topics[-1].partitions.append(wish)
+            topic, number = cursor.partition
+            if not topics or topics[-1][0] != topic:
+                topics.append((topic, []))
+            epoch = self._brokers.leader_epoch(cursor.partition)
+            topics[-1][1].append((number, epoch, cursor.offset, _NO_LOG_START, config["max_partition_fetch_bytes"]))
         return FetchRequest(
             version=11,
             max_wait_ms=config["fetch_max_wait_ms"] if may_wait else 0,
@@ -160,9 +154,9 @@ class Reader:
         ready, patience_s = answering(self._fetches, wait_s), self._brokers.patience_s
         overdue = [link for link in self._fetches if time.monotonic() - link.sent_at_s > patience_s]
         for link in {*ready, *overdue}:
-            _, request, cursors = self._fetches.pop(link)
+            _, receipt, cursors = self._fetches.pop(link)
             try:
-                answer = link.receive(request, patience_s if link in ready else 0.001)
+                answer = receipt.answer(patience_s if link in ready else 0.001)
                 check([(answer.error_code, "a fetch")])
             except errors.RetriableError:
                 self._rest(cursors.values())

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,10 @@ from kafka.protocol.producer import (
 
 from regretd.streaming.kafka.brokers import GROUP, TRANSACTION, Brokers, check
 from regretd.streaming.kafka.exchange import Hear, persist, start
+from regretd.streaming.kafka.link import Receipt
 from regretd.streaming.kafka.producer import Producer, Queues
 
-_AddedTopic = AddPartitionsToTxnRequest.AddPartitionsToTxnTopic
-_OffsetsTopic = TxnOffsetCommitRequest.TxnOffsetCommitRequestTopic
-_Offset = _OffsetsTopic.TxnOffsetCommitRequestPartition
+_NO_LEADER_EPOCH = -1
 
 
 class Transactor:
@@ -28,6 +27,8 @@ class Transactor:
         self._brokers, self.name, self._group = brokers, name, group
         self._producer = producer = Producer(brokers, config, timeout_ms, name)
         self._who = {"transactional_id": name, "producer_id": producer.id, "producer_epoch": producer.epoch}
+        self._add_group = AddOffsetsToTxnRequest(version=2, group_id=group, **self._who)
+        self._end = EndTxnRequest(version=2, committed=True, **self._who)
         self._begun_at_s = 0.0
         self._beginning: Hear | None = None  # From `begin` until `send`
         self._added: set[TopicPartition] = set()
@@ -57,8 +58,8 @@ class Transactor:
     def send_offsets(self, offsets: Mapping[TopicPartition, int], member: Any) -> None:
         """The group refuses them, unless the member is of its current generation."""
         topics = [
-            _OffsetsTopic(name=topic, partitions=[_offset(each.partition, offsets[each]) for each in partitions])
-            for topic, partitions in _by_topic(offsets).items()
+            (topic, [(number, offsets[TopicPartition(topic, number)], _NO_LEADER_EPOCH, "") for number in numbers])
+            for topic, numbers in _by_topic(offsets)
         ]
         request = TxnOffsetCommitRequest(
             version=3,
@@ -76,58 +77,46 @@ class Transactor:
 
         persist(self._brokers, attempt)
 
-    def commit(self) -> bool:
+    def commit(self, meanwhile: Callable[[], None]) -> bool:
         """Returns whether it took more than one attempt, so that a copy may still be on its way."""
-        request, attempts = EndTxnRequest(version=2, committed=True, **self._who), 0
+        attempts = 0
 
-        def attempt() -> None:
+        def send() -> Hear:
             nonlocal attempts
             attempts += 1
-            check([(self._brokers.ask(self._coordinator(), request).error_code, self.name)])
+            receipt = self._tell_coordinator(self._end)
+            return lambda: check([(self._brokers.answer(receipt).error_code, self.name)])
 
-        persist(self._brokers, attempt)
+        hear = start(self._brokers, send)
+        meanwhile()
+        hear()
         self._added, self._group_added = set(), False
         return attempts > 1
 
-    def _coordinator(self) -> int:
-        return self._brokers.coordinator(TRANSACTION, self.name)
-
     def _add(self, partitions: Collection[TopicPartition]) -> Hear:
         """Both requests go on one link, where the broker takes them in turn. Side by side, one would be refused."""
-        brokers, new = self._brokers, set(partitions) - self._added
-        link = brokers.link(self._coordinator(), brokers.patience_s)
-        adding_partitions = self._add_partitions(new) if new else None
-        adding_group = None if self._group_added else AddOffsetsToTxnRequest[2](group_id=self._group, **self._who)
-        for request in (adding_partitions, adding_group):
-            if request is not None:
-                link.send(request, brokers.patience_s)
+        new = set(partitions) - self._added
+        fields = {f"v3_and_below_{name}": value for name, value in (self._who | {"topics": _by_topic(new)}).items()}
+        for_partitions = self._tell_coordinator(AddPartitionsToTxnRequest(version=2, **fields)) if new else None
+        for_group = None if self._group_added else self._tell_coordinator(self._add_group)
 
         def hear() -> None:
-            if adding_partitions is not None:
-                topics = link.receive(adding_partitions, brokers.patience_s).results_by_topic_v3_and_below
+            if for_partitions:
+                topics = self._brokers.answer(for_partitions).results_by_topic_v3_and_below
                 check([(each.partition_error_code, t.name) for t in topics for each in t.results_by_partition])
                 self._added |= new
-            if adding_group is not None:
-                check([(link.receive(adding_group, brokers.patience_s).error_code, self._group)])
+            if for_group:
+                check([(self._brokers.answer(for_group).error_code, self._group)])
                 self._group_added = True
 
         return hear
 
-    def _add_partitions(self, partitions: Collection[TopicPartition]) -> Any:
-        topics = [
-            _AddedTopic(name=topic, partitions=[each.partition for each in own])
-            for topic, own in _by_topic(partitions).items()
-        ]
-        fields = {f"v3_and_below_{name}": value for name, value in (self._who | {"topics": topics}).items()}
-        return AddPartitionsToTxnRequest(version=2, **fields)
+    def _tell_coordinator(self, request: Any) -> Receipt:
+        return self._brokers.send(self._brokers.coordinator(TRANSACTION, self.name), request)
 
 
-def _offset(number: int, offset: int) -> Any:
-    return _Offset(partition_index=number, committed_offset=offset, committed_leader_epoch=-1, committed_metadata="")
-
-
-def _by_topic(partitions: Collection[TopicPartition]) -> dict[str, list[TopicPartition]]:
+def _by_topic(partitions: Collection[TopicPartition]) -> list[tuple[str, list[int]]]:
     topics = defaultdict(list)
-    for partition in partitions:
-        topics[partition.topic].append(partition)
-    return topics
+    for topic, number in partitions:
+        topics[topic].append(number)
+    return list(topics.items())

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -82,10 +82,10 @@ class Writer:
         with self._doing("Committing"):
             self._turns[0].send_offsets({self._partition(place): offset for place, offset in offsets.items()}, member)
 
-    def commit(self) -> bool:
+    def commit(self, meanwhile: Callable[[], None] = lambda: None) -> bool:
         """Returns whether a copy of the commit may still be on its way, to end a later transaction early."""
         with self._doing("Committing"):
-            repeated = self._turns[0].commit()
+            repeated = self._turns[0].commit(meanwhile)
         self._turns.rotate()
         return repeated
 
