@@ -16,7 +16,8 @@ from regretd.streaming.settings import Connection
 
 # Most of those that internals.py assigns to would otherwise fail in silence.
 USED = {
-    "consumer._manager": "call_soon wait_for least_loaded_node broker_version_data cluster _net _build_transport",
+    "consumer._manager": "call_soon wait_for least_loaded_node broker_version_data cluster _net.sleep "
+    "_build_transport connection_delay update_backoff reset_backoff",
     "consumer._coordinator": "need_rejoin request_rejoin reset_generation poll_heartbeat "
     "ensure_active_group_async _heartbeat_enabled _heartbeat_loop_future",
     "connection": "_reauth.session_lifetime_ms",

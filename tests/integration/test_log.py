@@ -95,3 +95,19 @@ def test_tending_finds_the_ends_and_trims_the_rerouted_topic_alone(log, token):
     log.read_from(REROUTED, 0)
     with pytest.raises(Interrupted):
         values_until(log, REROUTED, end)
+
+
+def test_a_transaction_may_write_to_more_places_than_it_began_with(log, token):
+    log.begin([REROUTED])
+    end = commit(log, token, STATE, b"a")
+    log.read_from(STATE, 0)
+    assert values_until(log, STATE, end) == [b"a"]
+
+
+def test_a_fence_ends_a_transaction_that_was_begun_and_left(log, token):
+    log.begin([STATE])
+    log.send([write(STATE, b"left")])
+    log.fence()
+    end = commit(log, token, STATE, b"a")
+    log.read_from(STATE, 0)
+    assert values_until(log, STATE, end) == [b"a"]

@@ -1,6 +1,7 @@
 """TLS, SASL and ACLs, on a broker that demands them."""
 
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -68,6 +69,24 @@ def test_events_flow(pipeline, ways_in, way):
     command(pipeline, "send", "-", "--key=k", "--partitions=1", *as_flags(ways_in[way]), input='{"losses": [0, 1]}\n')
     work(pipeline, 1, **ways_in[way])
     assert '"round":2' in command(pipeline, "tail", "--no-follow", *as_flags(ways_in[way]))
+
+
+def test_no_commit_fails_because_a_login_ends(tmp_path):
+    (root := tmp_path / "brief").mkdir()
+    with (
+        SecuredBroker(root, {"connections.max.reauth.ms": "2000"}) as brief,
+        QuickPipeline(brief.address, tmp_path) as pipeline,
+    ):
+        login = {"sasl_mechanism": "PLAIN", "sasl_username": "alice", "sasl_password": PASSWORDS["alice"]}
+        with stepped_worker(pipeline, brokers=brief.sasl_address, tls_ca_file=brief.ca_file, **login) as worker:
+            step_until(worker, lambda: worker.ready)
+            sent, until_s = 0, time.monotonic() + 5
+            while time.monotonic() < until_s:
+                pipeline.send([("a", ROUND)])
+                sent += 1
+                step_until(worker, lambda sent=sent: worker.totals.events.total() == sent)
+            assert not worker.totals.aborted
+        brief.kill()
 
 
 def test_host_names_are_checked_unless_that_is_turned_off(pipeline, secured, ways_in):

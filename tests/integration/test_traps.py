@@ -1,6 +1,7 @@
 """Where Kafka's own rules could break the guarantee."""
 
 import signal
+import threading
 import time
 
 import pytest
@@ -130,3 +131,59 @@ def test_a_late_copy_of_a_commit_cannot_end_the_next_transaction(proxied, proxy)
         log.commit({INPUT: 0}, assigned.token)
     eventually(lambda: b"last" in (message.value() for message in proxied.messages("decisions", 0)))
     assert [message.value() for message in proxied.messages("decisions", 0)] == [b"whole", b"last"]
+
+
+def test_deciding_for_longer_than_a_transaction_may_last_still_commits(pipeline):
+    with kafka_logs(pipeline) as open_log:
+        log = open_log(transaction_timeout_ms=3000)
+        [assigned] = assignments(log)
+        log.begin([STATE, OUTPUT])
+        eventually(lambda: log.survey([0]).ends[STATE])  # The marker of the broker's abort
+        log.send([write(OUTPUT, b"slow")])
+        log.commit({INPUT: 0}, assigned.token)
+    assert [message.value() for message in pipeline.messages("decisions", 1)] == [b"slow"]
+
+
+def test_a_worker_that_dies_while_it_decides_holds_up_no_heir(pipeline):
+    feed = Feed(pipeline, partitions=1)
+    with kafka_logs(pipeline) as open_log:
+        open_log(transaction_timeout_ms=600_000).begin([STATE, OUTPUT])
+    pipeline.start()
+    assert feed.audit()
+
+
+@pytest.mark.parametrize("commits", [0, 1], ids=["first producer", "second producer"])
+def test_a_static_member_settles_what_its_last_life_left_open(pipeline, commits):
+    with kafka_logs(pipeline) as open_log:
+        log = open_log(instance_id="one", transaction_timeout_ms=600_000)
+        [assigned] = assignments(log)
+        for _ in range(commits):
+            log.send([write(STATE, b"committed")])
+            log.commit({INPUT: 0}, assigned.token)
+        log.send([write(OUTPUT, b"open")])
+        open_log(instance_id="one").fence()
+        pipeline.send([(b"key", b"later")], "decisions")
+        assert [message.value() for message in pipeline.messages("decisions", 1)] == [b"later"]
+
+
+@pytest.mark.parametrize("step", [Api.ADD_PARTITIONS, Api.ADD_OFFSETS, Api.PRODUCE, Api.OFFSET_COMMIT])
+@pytest.mark.parametrize("first_copy", ["lost", "early", "late"])
+def test_a_request_whose_connection_is_cut_takes_effect_once(proxied, proxy, step, first_copy):
+    values = [b"%d" % number for number in range(8)]
+    with kafka_logs(proxied) as open_log:
+        log = open_log("cut", transaction_timeout_ms=60_000)
+        [assigned] = assignments(log)
+        log.fence()
+        trap = proxy.trap("cut", step, cut=True)
+        if first_copy != "late":
+            threading.Thread(target=lambda: (trap.wait(), trap.release(deliver=first_copy == "early"))).start()
+        log.begin([OUTPUT])
+        assert log.send([write(OUTPUT, value) for value in values]) == {OUTPUT: len(values)}
+        log.commit({INPUT: 0}, assigned.token)
+        if first_copy == "late":
+            trap.release()
+        assert trap.finished.wait(90)
+        for value in (b"next", b"last"):
+            log.send([write(OUTPUT, value)])
+            log.commit({INPUT: 0}, assigned.token)
+    assert [message.value() for message in proxied.messages("decisions", 10)] == [*values, b"next", b"last"]

@@ -1,6 +1,6 @@
 """Kafka in memory, as far as a worker can tell: transactions, a group, trimming and compaction."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -119,7 +119,8 @@ class MemoryLog:
         self._meanwhile = meanwhile or (lambda _: kafka.mark_ended())
         self.news, self.joining = None, False
         self._positions, self._ends = {}, {}
-        self._transaction, self._begun = None, False
+        self._transaction = None  # Until its commit is answered
+        self._turns = deque([None, None], maxlen=2)  # The last two that were
 
     def close(self):
         self._kafka.rebalance(without=self)
@@ -172,13 +173,16 @@ class MemoryLog:
     def fence(self):
         self._meanwhile("fence")
         if self._transaction:
-            self._kafka.settle(self._transaction)
-        self._transaction, self._begun = None, False
+            for transaction in filter(None, (*self._turns, self._transaction)):
+                self._kafka.settle(transaction)
+        self._transaction = None
 
     def begin(self, places):
-        """These get a marker, even if nothing is written to them."""
-        self.fence()
-        self._transaction, self._begun = self._kafka.begin(), True
+        """Two producers take turns, so the last transaction may still lack its markers. These places get one anyway."""
+        assert not self._transaction, "The last transaction was left without a fence"
+        if before_last := self._turns[0]:
+            self._kafka.settle(before_last)
+        self._transaction = self._kafka.begin()
         self._transaction.unmarked += dict.fromkeys(map(self._stored, places))
         self._meanwhile("begin")
 
@@ -187,9 +191,9 @@ class MemoryLog:
         return stream, number if stream is Stream.STATE else number % self._kafka.homes
 
     def send(self, writes):
-        if not self._begun:
+        if not self._transaction:
             self.begin(())
-        self._begun, ends = False, {}
+        ends = {}
         for (stream, number), keys, values in writes:
             self._while_open("send")
             place = self._stored((stream, number))
@@ -208,6 +212,8 @@ class MemoryLog:
         if not self._kafka.end(self._transaction, commit=True):
             raise Interrupted("The transaction timed out")
         self._meanwhile("answer")
+        self._turns.append(self._transaction)
+        self._transaction = None
 
     def _while_open(self, step):
         self._meanwhile(step)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, wait
+from socket import socket
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition, errors
@@ -21,7 +22,7 @@ class Brokers:
     def __init__(self, consumer: KafkaConsumer) -> None:
         self._consumer, self._config, self._cluster = consumer, consumer.config, internals.cluster(consumer)
         self._links: dict[int, Link] = {}
-        self._dialling: dict[int, Future[tuple[Any, float]]] = {}
+        self._dialling: dict[int, Future[tuple[socket, float]]] = {}
         self._coordinators: dict[tuple[int, str], int] = {}
         self.deadline_s = math.inf  # No wait goes beyond it.
 
@@ -29,7 +30,7 @@ class Brokers:
         for link in self._links.values():
             link.close()
         for dialling in self._dialling.values():
-            dialling.add_done_callback(lambda done: done.exception() or done.result()[0].close())
+            dialling.add_done_callback(_hang_up)
 
     @property
     def patience_s(self) -> float:
@@ -86,18 +87,27 @@ class Brokers:
             if link.usable:
                 return link
             self._links.pop(node).close()
-        if node not in self._dialling:
-            self._dialling[node] = internals.dial(self._consumer, node)
-        if not wait([self._dialling[node]], wait_s).done:
-            raise errors.NodeNotReadyError(f"no connection to broker {node}")
-        opened, login_s = self._dialling.pop(node).result()
+        opened, login_s = self._dial(node, wait_s)
         idle_s = self._config["connections_max_idle_ms"] / 1000
         self._links[node] = Link(opened, self._config["client_id"], _LOGIN_USED_FOR * login_s or math.inf, idle_s)
         return self._links[node]
 
+    def _dial(self, node: int, wait_s: float) -> tuple[socket, float]:
+        if node not in self._dialling:
+            self._dialling[node] = internals.dial(self._consumer, node)
+        if not wait([self._dialling[node]], wait_s).done:
+            raise errors.NodeNotReadyError(f"no connection to broker {node}")
+        return self._dialling.pop(node).result()
+
     def _why_unknown(self, topic: str) -> Any:
-        forbidden = topic in self._cluster.unauthorized_topics
-        return errors.TopicAuthorizationFailedError(topic) if forbidden else errors.LeaderNotAvailableError(topic)
+        if topic in self._cluster.unauthorized_topics:
+            return errors.TopicAuthorizationFailedError(topic)
+        return errors.LeaderNotAvailableError(f"{topic} is missing, or a partition of it has no leader")
+
+
+def _hang_up(dialled: Future[tuple[socket, float]]) -> None:
+    if not dialled.exception():
+        dialled.result()[0].close()
 
 
 def check(outcomes: Collection[tuple[int, object]]) -> None:

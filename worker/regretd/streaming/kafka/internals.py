@@ -7,8 +7,10 @@ from concurrent.futures import Future
 from typing import Any
 
 from kafka import KafkaConsumer
-from kafka.errors import KafkaConnectionError, NodeNotReadyError
+from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 from kafka.net.connection import KafkaConnection
+
+from regretd.errors import RegretdError
 
 
 def cluster(consumer: KafkaConsumer) -> Any:
@@ -37,9 +39,19 @@ def dial(consumer: KafkaConsumer, node: int) -> Future[tuple[socket.socket, floa
         transport.close()
         return opened, connection._reauth.session_lifetime_ms / 1000
 
+    async def in_turn() -> tuple[socket.socket, float]:
+        """Any failure may pass, even a refused login: a token may be renewed, or the broker may still be starting."""
+        await manager._net.sleep(manager.connection_delay(pace := f"link to {node}"))
+        try:  # The TLS handshake has no time limit of its own.
+            opened: tuple[socket.socket, float] = await manager.wait_for(manager.call_soon(log_in), timeout_ms)
+        except (KafkaError, OSError, RegretdError) as error:
+            manager.update_backoff(pace)
+            raise KafkaConnectionError(f"broker {node}: {error}") from None
+        manager.reset_backoff(pace)
+        return opened
+
     dialled: Future[tuple[socket.socket, float]] = Future()
-    in_time = manager.call_soon(manager.wait_for, manager.call_soon(log_in), timeout_ms)  # TLS has no time limit.
-    in_time.add_callback(dialled.set_result).add_errback(dialled.set_exception)
+    manager.call_soon(in_turn).add_callback(dialled.set_result).add_errback(dialled.set_exception)
     return dialled
 
 

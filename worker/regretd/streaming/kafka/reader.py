@@ -105,6 +105,7 @@ class Reader:
                 if run := next(cursor.runs, None):
                     polled.append(run)
                     cursor.offset, size = run.next_offset, size + len(run.records.values.data)
+                    self._cursors[cursor.place] = self._cursors.pop(cursor.place)
                 else:
                     cursor.runs = None
         return polled
@@ -122,7 +123,7 @@ class Reader:
         for node in shares.keys() - {fetch.node for fetch in self._fetches.values()}:
             if cursors := [cursor for cursor in shares[node] if not cursor.runs and cursor not in asked]:
                 # A fetch that waited for these would hold up the ones that it leaves out.
-                request = self._request(cursors, may_wait=len(cursors) == len(shares[node]))
+                request = self._request(cursors, may_wait=not any(cursor.runs for cursor in shares[node]))
                 try:
                     link = self._brokers.link(node, _RETRY_S)
                     receipt = link.send(request, self._brokers.patience_s)
@@ -181,7 +182,6 @@ class Reader:
         if part.records:
             aborted = [(each.first_offset, each.producer_id) for each in part.aborted_transactions or ()]
             cursor.runs = batches.decode(cursor.place, cursor.offset, part.records, aborted, self._most_batch_bytes)
-            self._cursors[cursor.place] = self._cursors.pop(cursor.place)
 
     def _rest(self, cursors: Collection[_Cursor]) -> None:
         self._brokers.look_again()
