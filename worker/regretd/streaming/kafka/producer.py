@@ -60,7 +60,7 @@ class Producer:
                 sealed[partition] = batches.seal(batch, count, origin, self._config["compression_type"]), count
                 self._sequences[partition] = (sequence + count) % 2**31
                 waiting.append((partition, queue))
-                if (size := size + len(batch)) + len(batch) > self._config["max_request_size"]:
+                if (size := size + len(batch)) >= self._config["max_request_size"]:
                     break
         return sealed
 
