@@ -1,6 +1,5 @@
 """A worker's place in its group. Joins run in the background, and come back as news."""
 
-import contextlib
 import threading
 import time
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from kafka import ConsumerRebalanceListener
 from kafka.errors import FencedInstanceIdError
 
+from regretd.errors import RegretdError
 from regretd.streaming.kafka import internals
 from regretd.streaming.log import Assigned
 
@@ -15,7 +15,7 @@ _TWIN_WITHIN_S = 60
 
 
 class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
-    """The callbacks run on the I/O thread, where nothing may block. They only stop reading, and leave the news."""
+    """The callbacks run on the I/O thread, where nothing may block. They only leave the news."""
 
     def __init__(self, consumer: Any) -> None:
         self._consumer = consumer
@@ -23,15 +23,11 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
         self._join: Any = None
         self._pardoned_until_s = 0.0
         self._joined = threading.Event()
-        internals.never_join_in_poll(consumer)
 
     def on_partitions_revoked(self, revoked: Any) -> None:
         """Work in hand need not be dropped here: its commit is fenced, or the next assignment voids it."""
 
     def on_partitions_assigned(self, assigned: Any) -> None:
-        for partition in assigned:
-            self._consumer.pause(partition)
-            self._consumer.seek(partition, 0)  # Or the library would look for the group's offset.
         token = self._consumer.group_metadata()
         # A late heartbeat can clear the generation in mid-join, and brokers fence no commit that lacks one.
         numbers = frozenset(partition.partition for partition in assigned if token.generation_id >= 0)
@@ -56,22 +52,19 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             self._join = internals.join_in_background(self._consumer).add_both(lambda _: self._joined.set())
         if self._joined.wait(wait_s):
             outcome, self._join = self._join, None
-            if outcome.failed() and not self._pardoned(outcome.exception):
-                raise outcome.exception
+            if outcome.failed():
+                self._join_failed(outcome.exception)
         return False
 
-    def _pardoned(self, error: Exception) -> bool:
+    def _join_failed(self, error: Exception) -> None:
         """A static member can be fenced by a stale join that a stalled broker held. Only a live twin does it twice."""
-        if not isinstance(error, FencedInstanceIdError) or time.monotonic() < self._pardoned_until_s:
-            return False
+        if not isinstance(error, FencedInstanceIdError):
+            raise error
+        if time.monotonic() < self._pardoned_until_s:
+            raise RegretdError("Joining the group failed: another worker has this --instance-id; give each its own")
         self._pardoned_until_s = time.monotonic() + _TWIN_WITHIN_S
         internals.forget_member_id(self._consumer)
-        return True
 
     def ask_to_rebalance(self) -> None:
         if not self.joining:
             internals.request_rebalance(self._consumer)
-
-    def pause(self, partition: Any) -> None:
-        with contextlib.suppress(KeyError):  # It is not assigned, or has no rerouted twin.
-            self._consumer.pause(partition)
