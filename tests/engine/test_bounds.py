@@ -2,6 +2,7 @@
 
 import random
 import tracemalloc
+from itertools import pairwise
 
 import pytest
 
@@ -59,7 +60,7 @@ def test_learners_with_names_of_their_own_cost_little_more_than_their_state():
 def test_small_events_for_a_large_learner_come_in_bounded_slices(event):
     player = router(20_000, 0, top=1)
     ends = [0] + [results.end for results in slices(player, [event] * 300)]
-    most = max(later - earlier for earlier, later in zip(ends, ends[1:], strict=False))
+    most = max(later - earlier for earlier, later in pairwise(ends))
     assert ends[-1] == 300
     assert (most - 1) * player.table.committed.size_bytes <= WORK_PER_SLICE
 

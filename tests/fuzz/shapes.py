@@ -9,15 +9,17 @@ from regretd.engine.column import Column
 from regretd.engine.decoding import Decoder
 from tests.fuzz.events import event
 
-NUMBERS = b"""0 -0 -0.0 0e0 1 01 1. .5 +1 1e 1e5 1E+5 1e-5 1e22 1e23 1e-22 1e-23 1e50 1e51 1e99 1e100 1e308 1e999 1e-323 1e-999
-0.1 -0.25 0.30000000000000004 123456789012345 1234567890123456 9007199254740993 9223372036854775807 9223372036854775808
-18446744073709551615 18446744073709551616 -9223372036854775809 0.000000000000000000000000000000000000000001 1.2.3 1-1 --1
-100000000000000000000000000000000000000000000000000.5 null nul nulll NaN -Infinity true "1" [1] {}""".split()
+NUMBERS = b"""0 -0 -0.0 0e0 1 01 1. .5 +1 1e 1e5 1E+5 1e-5 1e22 1e23 1e-22 1e-23 1e50 1e51 1e99 1e100 1e308 1e999
+1e-323 1e-999 0.1 -0.25 0.30000000000000004 123456789012345 1234567890123456 9007199254740993 9223372036854775807
+9223372036854775808 18446744073709551615 18446744073709551616 -9223372036854775809 1.2.3 1-1 --1
+0.000000000000000000000000000000000000000000001 100000000000000000000000000000000000000000000000000.5
+null nul nulll NaN -Infinity true "1" [1] {}""".split()
 PIECES = [
     *NUMBERS,
     *(bytes([byte]) for byte in b'{}[],:"\\ \n\t\0\x1f\x7f\xff\xc3'),
-    *rb'\n \" \u0061 \ud800 \x "re" "im" "a" "" "key":"k", "key":"other", "key":"", "id":"x", "ask":null, "seq":1,'.split(),
-    *b'"experts":2, "a":0.5, "re":[1], "x":[1,{"losses":"y"}], "choice":0, "delete":null, "served":{}, "losses":[],'.split(),
+    *rb'\n \" \u0061 \ud800 \x "re" "im" "a" "" "key":"k", "key":"other", "key":"", "id":"x", "ask":null,'.split(),
+    *rb'"seq":1, "experts":2, "a":0.5, "re":[1], "x":[1,{"losses":"y\n"}], "choice":0, "delete":null,'.split(),
+    *b'"served":{}, "losses":[], "x":"y",'.split(),
     "é€𝄞".encode(),
 ]
 

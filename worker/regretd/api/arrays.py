@@ -1,6 +1,7 @@
 """Whole arrays of rounds, as events."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -75,19 +76,18 @@ class Stack:
             }
             if self._outcomes is not None:
                 columns[e.LONE] = self._outcomes[first : first + step]
-            events = Events.of_table(
-                model | envelope, columns, lambda index, at=first: to_json(self._event(at + index))
-            )  # type: ignore[misc]
+            events = Events.of_table(model | envelope, columns, partial(self._sent, first))
             events.vet_table(columns, parser, self._has_gaps)
             yield events
+
+    def _sent(self, first: int, index: int) -> bytes:
+        return to_json(self._event(first + index))
 
     def _event(self, index: int) -> Parsed:
         if not self._has_gaps:
             return {self._field: listed(self._cells[index])}
         cells = [None if cell != cell else cell for cell in self._cells[index].tolist()]
         event = {self._field: cells if self._names is None else dict(zip(self._names, cells, strict=True))}
-        return (
-            event
-            if self._outcomes is None
-            else event | {"outcome": np.nan_to_num(self._outcomes[index], posinf=np.inf, neginf=-np.inf).item()}
-        )
+        if self._outcomes is None:
+            return event
+        return event | {"outcome": 0 if np.isnan(outcome := self._outcomes.item(index)) else outcome}

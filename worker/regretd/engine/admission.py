@@ -121,7 +121,7 @@ def plan_key(work: Work) -> Octets:
 
 @helper
 def aligned(work: Work, column: int) -> tuple[Floats, int]:
-    """The numbers of a named column, or zeros, in the learner's order with NaN for the rest; and how many are unknown."""
+    """A named column's numbers, or zeros, in the learner's order with NaN for the rest; and how many are unknown."""
     given, wanted, known = numbers(work, column), names(work, column), records.names_of(work.record)
     if len(given) and text.same(wanted, known):
         return given, 0

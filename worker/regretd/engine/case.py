@@ -9,6 +9,7 @@ import numpy as np
 from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import shown, too_large
 from regretd.contract.settings import Limits
+from regretd.contract.state import SEPARATOR
 from regretd.engine import events as e
 from regretd.engine import text
 from regretd.engine.events import Events
@@ -115,8 +116,9 @@ class Case:
                 except BadEvent as fault:
                     return fault
             case "stale":
-                source, entries = self.string(e.SOURCE), text.listed(self.record.sources)
-                last, sender = entries[2 * entries[::2].index(source) + 1], f"the source {shown(source)}"
+                source, entries = self.string(e.SOURCE), self.record.sources.split(SEPARATOR)
+                last = entries[2 * entries[::2].index(source.encode()) + 1].decode()
+                sender = f"the source {shown(source)}"
                 return f"seq is {self.string(e.SEQ)}, but {sender if source else 'this key'} has reached {last}"
             case "oversize":
                 return self.oversize(int(round.fault))

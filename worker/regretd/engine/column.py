@@ -46,7 +46,7 @@ class Column:
         return np.ndarray(len(self.data) - dtype.itemsize + 1, dtype, self.data, strides=(1,))[self.starts]
 
     def equals(self, string: bytes) -> NDArray[np.bool_]:
-        equal = self.lengths == len(string)
+        equal: NDArray[np.bool_] = self.lengths == len(string)
         equal[equal] = self.take(np.flatnonzero(equal)).fields(np.dtype(f"V{len(string)}")) == np.void(string)
         return equal
 

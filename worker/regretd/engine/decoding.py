@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import simdjson
@@ -79,12 +80,13 @@ class Decoder:
         splitter.hard, splitter.places = np.empty(2 * size, np.uint8), np.empty(size // 4, np.int64)
         splitter.hard[0], splitter.hard_bytes = ord("["), 1
         self._split(splitter)
+        events.reserve(0)  # A transaction holds on to its keys, so the room that was not needed goes back.
 
         numbers, states = events.arrays.numbers[: events.arrays.numbers_used], events.arrays.heads["skip"]
         if splitter.hard_count:
             splitter.hard[splitter.hard_bytes - 1] = ord("]")
-            hard = simdjson.Parser().parse(splitter.hard[: splitter.hard_bytes].data).as_buffer(of_type="d")
-            numbers[splitter.places[: splitter.hard_count]] = np.frombuffer(hard)
+            hard: Any = simdjson.Parser().parse(splitter.hard[: splitter.hard_bytes].data)
+            numbers[splitter.places[: splitter.hard_count]] = np.frombuffer(hard.as_buffer(of_type="d"))
         shapes.vet(splitter, bool((np.abs(numbers) > splitter.max_magnitude).any()))
         if len(foreign := np.flatnonzero(states == FOREIGN)):
             states[foreign] = SURE if _is_utf8(values.take(foreign).lines()) else IN_DOUBT

@@ -204,7 +204,7 @@ def undo(table: Entries, noted: int) -> None:
 @kernel
 def get(table: Entries, key: bytes) -> int:
     """The key's slot, with or without a value, or NOWHERE."""
-    return int(table.buckets[_bucket(table, part(key, 0, len(key)))])  # type: ignore[type-var, arg-type]
+    return int(table.buckets[_bucket(table, part(key, 0, len(key)))])  # type: ignore[arg-type]
 
 
 @helper
@@ -219,7 +219,7 @@ def _store(table: Entries, key: Octets, value: Octets, size: int) -> None:
 
 @kernel
 def store(table: Entries, key: bytes, value: bytes, size: int) -> None:
-    _store(table, part(key, 0, len(key)), part(value, 0, len(value)), size)  # type: ignore[type-var, arg-type]
+    _store(table, part(key, 0, len(key)), part(value, 0, len(value)), size)  # type: ignore[arg-type]
 
 
 @kernel

@@ -248,6 +248,10 @@ def _question(tag: int, given: Any) -> bytes:
     return _opening(tag | (ALL if given is True else ODD), 0, 0)
 
 
+def _left_to_python(tag: int, given: Any) -> bytes:
+    return _opening(tag | ODD, 0, 0)
+
+
 def _tag(column: int, action: int | None = None) -> int:
     return column << 4 | (0 if action is None else 256 << action)
 
@@ -262,7 +266,7 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "outcome": partial(_number, _tag(LONE, OUTCOME)),
     "ask": partial(_question, _tag(VALUES, ASK)),
     "backtest": partial(_per_expert, _tag(VALUES, BACKTEST)),
-    **{name: lambda _, tag=_tag(VALUES, ACTIONS.index(name)): _opening(tag | ODD, 0, 0) for name in UPKEEP},  # type: ignore[misc]
+    **{name: partial(_left_to_python, _tag(VALUES, ACTIONS.index(name))) for name in UPKEEP},
     "key": partial(_string, _tag(KEY)),
     "id": partial(_string, _tag(ID)),
     "source": partial(_string, _tag(SOURCE)),

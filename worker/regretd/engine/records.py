@@ -5,8 +5,8 @@
 
 Numbers are little-endian float64. A request refers to experts by tags, which never change, so that `retire` need not
 touch it. An expert's tag is its position until one retires; from then on they are stored, followed by the next to give.
-A profile is the rule's name, 0xFF, and JSON of the settings in force that differ from _UNSET. Names end with 0xFF, as do
-the name and the last seq of each source, oldest first.
+A profile is the rule's name, 0xFF, and JSON of the settings in force that differ from _UNSET. Names end with 0xFF,
+as do the name and the last seq of each source, oldest first.
 """
 
 import functools

@@ -52,7 +52,7 @@ def begin_alone(work: Work, fields: bytes) -> None:
     events.numbers_used, events.text_used = 0, e.span_of(events, 0, e.KEY).length
     if len(fields) > min(8 * len(events.numbers), len(events.text) - events.text_used - 8):
         raise Full("events")
-    e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[type-var, arg-type]
+    e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[arg-type]
     work.event = work.spent = work.replied = work.answered = 0
 
 
@@ -64,10 +64,11 @@ def _apply(work: Work) -> None:
     if work.slot != NOWHERE:
         work.record = entries.value_of(work.table, work.slot)
         work.spent += len(work.record)
+        entries.edit(work.table, work.slot)
     if max(len(string(work, e.ID)), len(string(work, e.SOURCE)) * (form(work, e.SEQ) > 0)) > work.max_name_bytes:
         raise Unfit("too_large", "{long_name}")
-    if form(work, e.SEQ) and work.slot != NOWHERE and not work.prepared:
-        sources.check(work)
+    if form(work, e.SEQ) and work.slot != NOWHERE:
+        sources.advance(work)
     if e.RETIRE <= action <= e.DELETE and not work.prepared:
         raise Needs("upkeep")
     admission.state_wants(work, action)
@@ -80,7 +81,6 @@ def _apply(work: Work) -> None:
         requests.forget_all(work)
         entries.resize(work.table, work.slot, NULL)
         return
-    entries.edit(work.table, work.slot)
     if action == e.CONFIGURE:
         requests.evict(work, plan, plan.max_pending)
 
@@ -99,5 +99,3 @@ def _apply(work: Work) -> None:
         actions.forecasts(work, plan, row, p, request, action)
     else:
         actions.report(work, plan, row, p, action)
-    if form(work, e.SEQ):
-        sources.advance(work)

@@ -2,7 +2,6 @@
 
 from regretd.engine import entries, records, text
 from regretd.engine import events as e
-from regretd.engine.text import NOWHERE
 from regretd.engine.work import Work, string
 from regretd.errors import Unfit
 from regretd.jit import Octets, helper
@@ -14,48 +13,37 @@ _MINUS = ord("-")
 
 
 @helper
-def check(work: Work) -> None:
-    start, end = _place(work)
-    if start != NOWHERE:
-        middle = text.end_of(work.record, start)
-        last = part(work.record, middle + 1, end - middle - 2)
-        if text.same(part(work.record, start, middle - start), string(work, e.SOURCE)):
-            if not _rises(last, string(work, e.SEQ)):
-                raise Unfit("duplicate", "{stale}; if the event is new, give it a higher seq or another source")
-
-
-@helper
 def advance(work: Work) -> None:
-    """Make the event's source the newest."""
+    """Make the event's source the newest. A learner that the event has just restored may have seen any seq."""
     old, source, seq = work.record, string(work, e.SOURCE), string(work, e.SEQ)
-    start, end = _place(work)
-    if start == NOWHERE:
-        start = end = len(old)
+    start, end, known = _place(old, source)
+    last = start + len(source) + 1
+    if known and not work.prepared and not _rises(part(old, last, end - last - 1), seq):
+        raise Unfit("duplicate", "{stale}; if the event is new, give it a higher seq or another source")
     size, new = len(old) - (end - start) + len(source) + len(seq) + 2, old
     if size != len(old):
         if size + len(string(work, e.KEY)) > work.max_record_bytes:
             work.round.fault = size + len(string(work, e.KEY))
             raise Unfit("too_large", "{oversize}")
         entries.resize(work.table, work.slot, size)
-        new = entries.value_of(work.table, work.slot)
+        new = work.record = entries.value_of(work.table, work.slot)
         put(new, 0, part(old, 0, start))
     at = put(new, start, part(old, end, len(old) - end))
     put(new, put(new, put(new, put(new, at, source), "\xff"), seq), "\xff")
 
 
 @helper
-def _place(work: Work) -> tuple[int, int]:
-    """Where the event's source starts and ends; or else the oldest, if there is no room for another."""
-    record, source, count = work.record, string(work, e.SOURCE), 0
+def _place(record: Octets, source: Octets) -> tuple[int, int, bool]:
+    """The bytes that make way: the source's own, if it is known; else the oldest's, if there is no room for another."""
     first = start = records.sources_start(records.head_of(record))
-    oldest_end = NOWHERE
+    count = oldest_end = 0
     while start < len(record):
         middle = text.end_of(record, start)
         end = text.end_of(record, middle + 1) + 1
         if middle - start == len(source) and text.same(part(record, start, len(source)), source):
-            return start, end
+            return start, end, True
         start, count, oldest_end = end, count + 1, oldest_end if count else end
-    return (first, oldest_end) if count >= MAX_SOURCES else (NOWHERE, NOWHERE)
+    return (first, oldest_end, False) if count >= MAX_SOURCES else (start, start, False)
 
 
 @helper

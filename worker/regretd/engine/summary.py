@@ -14,13 +14,8 @@ from regretd.learning import layout as at
 Figures = NDArray[Any]
 
 _NUMBERS = {"rounds": at.ROUNDS, "total_loss": at.LOSS, "regret": at.REGRET, "bound": at.BOUND}
-_FIGURES = np.dtype(
-    {
-        "names": ["kind", *_NUMBERS],
-        "formats": [HEAD["kind"], *["<f8"] * len(_NUMBERS)],
-        "offsets": [(HEAD.fields or {})["kind"][1], *(HEAD_BYTES + 8 * place for place in _NUMBERS.values())],
-    }
-)
+_FIELDS: Any = {"kind": HEAD.fields and HEAD.fields["kind"]}
+_FIGURES = np.dtype(_FIELDS | {name: ("<f8", HEAD_BYTES + 8 * place) for name, place in _NUMBERS.items()})
 
 
 def figures(records: Column) -> Figures:

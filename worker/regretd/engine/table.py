@@ -17,7 +17,7 @@ from regretd.jit import Integers, Octets
 _FIRST_ITEMS, _FIRST_BYTES = 16, 1024
 _SLOT_BYTES = SLOT.itemsize + 8  # With its buckets
 _WASTE_ALLOWED = 2**18  # Bytes, besides a third of the table
-_JOURNAL_KEPT = 2**23  # Bytes, from one transaction to the next
+_JOURNAL_KEPT = 2**21  # Bytes, from one transaction to the next
 
 
 class Counts(NamedTuple):

@@ -61,6 +61,7 @@ def write(work: Work, replies: NDArray[Any], answers: Floats, origins: Integers 
         except Full as full:
             room[full.args[0]] *= 4
         else:
+            pen.out.resize(pen.ends[-1], refcheck=False)  # A transaction holds on to it.
             return Column.over(pen.out, pen.ends[:-1], pen.ends[1:] - pen.ends[:-1])
 
 

@@ -1,6 +1,6 @@
-"""A way through numba's compiler for helpers. It uses private names of numba, whose version is bounded for their sake.
+"""A way through numba's compiler for helpers. It uses private names, so numba's version is bounded.
 
-Left alone, numba optimises and assembles each function together with all that it calls, and so the innermost many times.
+Left alone, numba optimises and assembles each function with all that it calls, and so the innermost many times over.
 """
 
 from typing import Any

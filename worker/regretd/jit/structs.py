@@ -25,7 +25,13 @@ _WORD, _ADDRESS = ir.IntType(64), cgutils.voidptr_t
 _SCALARS = {int: ctypes.c_int64, float: ctypes.c_double}
 
 
-class _Declared(type(ctypes.Structure)):  # type: ignore[misc]
+if typing.TYPE_CHECKING:
+    from _ctypes import _PyCStructType as _Structures
+else:
+    _Structures = type(ctypes.Structure)
+
+
+class _Declared(_Structures):
     def __init__(cls, name: str, bases: Any, namespace: dict[str, Any]) -> None:
         super().__init__(name, bases, namespace)
         if bases == (ctypes.Structure,):

@@ -1,4 +1,4 @@
-"""A budget for regretd's own errors. One odd event must not stop the others; a fault that hits all must not eat them."""
+"""A budget for our own errors. One odd event must not stop the others; a fault that hits all must not eat them."""
 
 from collections.abc import Sequence
 
