@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint check-deploy generated
+.PHONY: demo test quick lint check-deploy generated
 
 demo: .venv/demo-installed  ## Watch four learners work through a local Kafka
 	@$(BIN)/regretd demo
 
 test: .venv/dev-installed  ## Every test, on a real Kafka and a real Prometheus
 	$(BIN)/pytest $(ARGS)
+
+quick: .venv/dev-installed  ## The tests that need no server
+	$(BIN)/pytest --ignore tests/integration --ignore tests/deploy --ignore tests/local $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -21,7 +21,7 @@ def test_mangled_events_are_read_as_pydantic_reads_them(seed):
     assert shapes.check(shapes.Seeded(seed), count=1000) > 200
 
 
-@pytest.mark.parametrize("field", ["losses", "ask", "vector", "other"])
+@pytest.mark.parametrize("field", ["losses", "ask", "vector"])
 def test_each_odd_number_is_read_as_pydantic_reads_it(field):
     lists = [b'{"%b": [0, %b], "loss": null}' % (field.encode(), number) for number in shapes.NUMBERS]
     lone = [
@@ -53,6 +53,29 @@ def test_ordinary_events_need_no_pydantic_of_their_own(kind):
     ]
     values = [json.dumps(event, ensure_ascii=False).encode() for event in events if event.get("seq", 0) >= 0]
     assert shapes.require_alike([None] * len(values), values, Limits()) == len(values)
+
+
+UNKNOWN = [
+    *shapes.NUMBERS,
+    *shapes.PIECES,
+    *(b"[" * depth + b"]" * depth for depth in (99, 100, 199, 200, 300)),
+    *rb'"\ud800" "\ud83d\ude00" "\x" "\\" "\"}" [} {] [[] []] {"a":1,2} {"a"} [1,] [,] 1,2 "a":1 tru'.split(),
+    *(b"", b" ", b"1 2", b'"\xff"', b'"\xed\xa0\x80"', b'"\t"', b"\xef\xbb\xbf1"),
+]
+
+
+@pytest.mark.parametrize("template", [b'{"x":%b,"ask":true}', b'{"ask":true,"x":%b}', b'{"x":0,"y":[%b],"ask":true}'])
+def test_each_odd_unknown_field_is_judged_as_pydantic_judges_it(template):
+    assert sum(by_shapes([template % value]) for value in UNKNOWN) > 25
+
+
+def test_unknown_fields_and_spacing_make_no_new_shapes():
+    values = [
+        b'{"losses":[%b0,1],"trace":%b}' % (b" " * n, json.dumps([None, {"é": "\n"}] * n).encode()) for n in range(99)
+    ]
+    decoder = Decoder(Limits())
+    list(decoder.decode(Column.of([b"k"] * len(values)), Column.of(values)))
+    assert len(decoder._shapes) == 1
 
 
 def keys_of(key, value):

@@ -19,7 +19,7 @@ PIECES = [
     *(bytes([byte]) for byte in b'{}[],:"\\ \n\t\0\x1f\x7f\xff\xc3'),
     *rb'\n \" \u0061 \ud800 \x "re" "im" "a" "" "key":"k", "key":"other", "key":"", "id":"x", "ask":null,'.split(),
     *rb'"seq":1, "experts":2, "a":0.5, "re":[1], "x":[1,{"losses":"y\n"}], "choice":0, "delete":null,'.split(),
-    *b'"served":{}, "losses":[], "x":"y",'.split(),
+    *b'"served":{}, "losses":[], "x":"y", "x":, "x":[}, "x":{"a":[1,"]"]}, "x":true,'.split(),
     "é€𝄞".encode(),
 ]
 
@@ -74,7 +74,7 @@ def require_alike(keys, values, limits, default_key=None):
     """Returns how many events were read by their shapes."""
     by_shapes, alone, parsed = Decoder(limits, patience=0), Decoder(limits), []
     alone._by_shapes = _all_in_doubt
-    list(read(by_shapes, keys * 2, values * 2, default_key))  # So that each shape has its verdict
+    list(read(by_shapes, keys * 3, values * 3, default_key))  # So that each shape has its verdict
     parse, by_shapes.parser.parse = by_shapes.parser.parse, lambda value: parsed.append(value) or parse(value)
     readings = read(by_shapes, keys, values, default_key), read(alone, keys, values, default_key)
     for value, quick, careful in zip(values, *readings, strict=True):

@@ -47,3 +47,18 @@ def test_only_a_terminal_is_told_of_compiling_and_only_then(copy):
 def test_python_cannot_call_a_helper():
     with pytest.raises(TypeError, match="only kernels"):
         core.require_finite(0.0)
+
+
+def test_the_manuals_rule_works_from_its_one_file(copy):
+    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    (copy / "regretd/learning/rules/leader.py").write_text(manual.split("```py\n")[1].split("```")[0])
+    settings = copy / "regretd/contract/settings.py"
+    settings.write_text(settings.read_text().replace("Rule = Literal[", 'Rule = Literal["leader", '))
+    program = """if True:
+        from regretd import Learner
+        learner = Learner(rule="leader")
+        learner.losses({"a": 1, "b": 0})
+        decision = Learner.restore(learner.export()).losses({"a": 0, "b": 2, "c": 4})
+        print(decision.distribution, decision.total_loss, decision.regret)"""
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=copy, text=True)
+    assert printed == "{'a': 1.0, 'b': 0.0, 'c': 0.0} 2.5 1.5\n"

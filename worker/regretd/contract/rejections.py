@@ -54,6 +54,8 @@ class Rejection(BaseModel):
 
     def encode(self, max_bytes: int) -> bytes:
         """As JSON of at most `max_bytes`, cutting the event if need be."""
+        if len(text := self.__pydantic_serializer__.to_json(self)) <= max_bytes:
+            return text
         fields = self.model_dump()
         while (excess := len(text := to_json(fields)) - max_bytes) > 0:
             if fields["event"]:

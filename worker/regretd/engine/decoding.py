@@ -14,9 +14,10 @@ from regretd.engine.column import Column
 from regretd.engine.entries import Full
 from regretd.engine.events import Events, encode
 from regretd.engine.parsing import Parser, blame, key_of
-from regretd.engine.shapes import FOREIGN, IN_DOUBT, REFUSED, SURE, Splitter
+from regretd.engine.shapes import BUT_FOR_ASIDES, IN_DOUBT, REFUSED, SURE, Splitter
 from regretd.engine.table import Table
 from regretd.errors import BadEvent
+from regretd.jit import Octets
 
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 8192, 2**20  # So that their arrays stay in the processor's cache
 _SHAPE_BYTES_KEPT = 2**22
@@ -78,18 +79,17 @@ class Decoder:
         splitter.spans = np.column_stack((keys.starts, keys.lengths, values.starts, values.lengths))
         splitter.shape, splitter.index = np.empty(2 * longest, np.uint8), np.empty(8 * longest // 5 + 8, np.int64)
         splitter.hard, splitter.places = np.empty(2 * size, np.uint8), np.empty(size // 4, np.int64)
-        splitter.hard[0], splitter.hard_bytes = ord("["), 1
+        splitter.asides = np.empty(2 * size + 1, np.uint8)
         self._split(splitter)
         events.reserve(0)  # A transaction holds on to its keys, so the room that was not needed goes back.
 
         numbers, states = events.arrays.numbers[: events.arrays.numbers_used], events.arrays.heads["skip"]
         if splitter.hard_count:
-            splitter.hard[splitter.hard_bytes - 1] = ord("]")
-            hard: Any = simdjson.Parser().parse(splitter.hard[: splitter.hard_bytes].data)
+            hard = _parsed(splitter.hard, splitter.hard_bytes)
             numbers[splitter.places[: splitter.hard_count]] = np.frombuffer(hard.as_buffer(of_type="d"))
         shapes.vet(splitter, bool((np.abs(numbers) > splitter.max_magnitude).any()))
-        if len(foreign := np.flatnonzero(states == FOREIGN)):
-            states[foreign] = SURE if _is_utf8(values.take(foreign).lines()) else IN_DOUBT
+        if splitter.aside_bytes:
+            states[states == BUT_FOR_ASIDES] = SURE if _is_json(splitter.asides, splitter.aside_bytes) else IN_DOUBT
         return events
 
     def _split(self, splitter: Splitter) -> None:
@@ -117,9 +117,14 @@ class Decoder:
         return models.arrays.heads.tobytes() + settings
 
 
-def _is_utf8(text: bytes) -> bool:
+def _parsed(pieces: Octets, size: int) -> Any:
+    """As one list. Each piece follows a comma."""
+    pieces[0], pieces[size] = b"[]"
+    return simdjson.Parser().parse(pieces[: size + 1].data)
+
+
+def _is_json(pieces: Octets, size: int) -> bool:
     try:
-        text.decode()
-    except UnicodeError:
+        return len(_parsed(pieces, size)) > 0  # One empty piece would make an empty list.
+    except (ValueError, RuntimeError):
         return False
-    return True

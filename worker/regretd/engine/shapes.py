@@ -1,8 +1,8 @@
 """Splitting JSON events into their columns and their shapes.
 
-An event's shape is its text with each number as `1 `, and each name, id and unknown field's name as `""`. Whatever
-pydantic says of a shape holds for all its events, but for the sizes of their numbers, which `vet` looks at. Anything
-unusual, such as an escape in a name, leaves an event in doubt, for pydantic alone. These kernels never reject one.
+An event's shape is its text with each number as `1 `, each name and id as `""`, and each unknown field as `"":1 `.
+Whatever pydantic says of a shape holds for all its events, but for the sizes of their numbers, which `vet` looks at.
+Anything unusual, such as an escape in a name, leaves an event in doubt, for pydantic alone. No kernel here rejects one.
 """
 
 import math
@@ -18,12 +18,12 @@ from regretd.jit import Integers, Item, Octets, helper, inlined, kernel
 from regretd.jit.memory import item, octet, part, put
 from regretd.jit.structs import Struct
 
-SURE, FOREIGN, IN_DOUBT = range(3)  # A foreign event is sure if it is valid UTF-8.
+SURE, BUT_FOR_ASIDES, IN_DOUBT = range(3)
 VERDICT_BYTES = e.HEAD.itemsize  # A shape's value is its events' head and settings, or else a count of sightings.
 REFUSED = 255  # As a count
 
-# How a field is read: dropped, left in the shape, or as its column's numbers and strings.
-_IGNORED, _LITERAL, _NUMBERS, _PER_EXPERT, _WHOLE, _DIGITS = range(6)
+# How a field is read: left in the shape, or as its column's numbers and strings.
+_LITERAL, _NUMBERS, _PER_EXPERT, _WHOLE, _DIGITS = range(5)
 _OWN_KEY = e.SERVED  # That column has no text of its own, so the key that an event carries can wait there.
 _TOP = {
     "losses": (_PER_EXPERT, e.VALUES),
@@ -39,7 +39,7 @@ _TOP = {
     "settings": (_LITERAL, e.SETTINGS),
     "matrix": (_NUMBERS, e.VALUES),
     "vector": (_NUMBERS, e.VALUES),
-    **dict.fromkeys(e.UPKEEP, (_IGNORED, e.VALUES)),
+    **dict.fromkeys(e.UPKEEP, (_LITERAL, e.VALUES)),
 }
 _SERVED = {
     "choice": (_WHOLE, e.CHOICE),
@@ -51,12 +51,13 @@ _SERVED = {
 _TOP_FIELDS, _SERVED_FIELD = len(_TOP), [*_TOP].index("served")
 _NAMES = np.frombuffer(text.joined(_TOP | _SERVED), np.uint8)
 _MODES, _COLUMNS = np.array([*_TOP.values(), *_SERVED.values()]).T.copy()
-_ESCAPES = np.isin(np.arange(256), list(rb'"\/bfnrt'))  # Those that are always valid
+_BLANK, _ENDS_A_TOKEN = (np.isin(np.arange(256), list(each)) for each in (b" \t\r\n", b' \t\r\n",:[]{}'))
 _NULL = np.frombuffer(b"null", np.uint8)
 _POWERS = np.array([float(10**power) for power in range(23)])  # All that are exact
-_QUOTE, _BACKSLASH, _COLON, _MINUS, _PLUS, _POINT, _ZERO, _SPACE, _E, _N, _OPEN, _CLOSE = b'"\\:-+.0 en{}'
+_QUOTE, _BACKSLASH, _COLON, _COMMA, _MINUS, _PLUS, _POINT, _ZERO, _SPACE, _E, _N, _OPEN, _CLOSE = b'"\\:,-+.0 en{}'
 _LOWER = 32  # The bit that turns E into e, and square brackets into curly ones
 _LONGEST_NUMBER = 40
+_DEEPEST = 100  # Well within what pydantic takes
 
 
 class Splitter(Struct):
@@ -75,10 +76,13 @@ class Splitter(Struct):
     shape: Octets
     shape_bytes: int
 
-    hard: Octets  # The numbers that need more than one rounding, as a JSON list,
+    hard: Octets  # The numbers that need more than one rounding, each after a comma,
     hard_bytes: int
     places: Integers  # and where each belongs
     hard_count: int
+
+    asides: Octets  # Likewise, what need only be valid JSON: unknown fields' values, and strings beyond ASCII
+    aside_bytes: int
 
 
 @kernel
@@ -92,8 +96,9 @@ def split(splitter: Splitter) -> bool:
         _add_text(arrays, span_of(arrays, event, e.KEY), key if len(key) else splitter.default_key)
         if not 0 < size <= splitter.longest:
             continue
-        state = _split(splitter, event, part(splitter.values, spans[4 * event + 2], size))
-        if state == IN_DOUBT:
+        aside_bytes = splitter.aside_bytes
+        if not _split(splitter, event, part(splitter.values, spans[4 * event + 2], size)):
+            splitter.aside_bytes = aside_bytes
             continue
         slot = entries.claim(shapes, part(splitter.shape, 0, splitter.shape_bytes), NOWHERE)
         if shapes.slots[slot].value_bytes < 0:
@@ -105,7 +110,7 @@ def split(splitter: Splitter) -> bool:
                 return False
             verdict[0] += verdict[0] != REFUSED
         elif _finish(splitter, event, verdict, len(key) > 0):
-            arrays.heads[event].skip = state
+            arrays.heads[event].skip = BUT_FOR_ASIDES if splitter.aside_bytes > aside_bytes else SURE
     return True
 
 
@@ -137,62 +142,83 @@ def _add_text(arrays: Arrays, span: Item, string: Octets) -> None:
 
 
 @helper
-def _split(splitter: Splitter, event: int, value: Octets) -> int:
+def _split(splitter: Splitter, event: int, value: Octets) -> bool:
+    """Returns whether nothing was unusual."""
     arrays, shape = splitter.arrays, splitter.shape
     span = span_of(arrays, event, e.SERVED)
-    i = at = depth = field_depth = seen = high = 0
+    i = at = depth = field_depth = seen = 0
     mode, in_served = _LITERAL, False
     while i < len(value):
         byte, end = octet(value, i), i + 1
         if byte == _QUOTE:
-            escaped = False
+            high = 0
             while end < len(value) and octet(value, end) != _QUOTE:
                 byte = octet(value, end)
-                if byte == _BACKSLASH and _ESCAPES[_next(value, end + 1)]:
-                    escaped, end = True, end + 1
-                elif byte == _BACKSLASH or byte < _SPACE:
-                    return IN_DOUBT
+                if byte == _BACKSLASH or byte < _SPACE:
+                    return False
                 high, end = high | byte, end + 1
             if end == len(value):
-                return IN_DOUBT
+                return False
             string, end = part(value, i + 1, end - i - 1), end + 1
+            if high > 127:
+                _set_aside(splitter, part(value, i, end - i))
             after = end
-            while after < len(value) and octet(value, after) <= _SPACE:
+            while _BLANK[_next(value, after)]:
                 after += 1
-            names_a_field = after < len(value) and octet(value, after) == _COLON
-            if escaped and (names_a_field or mode != _IGNORED):
-                return IN_DOUBT
+            names_a_field = _next(value, after) == _COLON
+            literal = mode == _LITERAL or (names_a_field and mode != _PER_EXPERT)
             if names_a_field and (depth == 1 or (depth == 2 and in_served)):
                 field = text.position_of(part(_NAMES, 0, len(_NAMES)), string)
-                literal = field != NOWHERE and (field < _TOP_FIELDS) == (depth == 1)
-                mode, field_depth, in_served = _IGNORED, depth, depth == 2
-                if literal:
-                    if seen >> field & 1:
-                        return IN_DOUBT
-                    seen, mode = seen | 1 << field, _MODES[field]
-                    span = span_of(arrays, event, _COLUMNS[field])
-                    in_served |= field == _SERVED_FIELD
-            else:
-                literal = mode == _LITERAL or (names_a_field and mode != _PER_EXPERT and mode != _IGNORED)
-                if not literal and mode != _IGNORED:
-                    _add_text(arrays, span, string)
+                if field == NOWHERE or (field < _TOP_FIELDS) != (depth == 1):
+                    i, at = _skip(splitter, value, after + 1), put(shape, at, '"":1 ')
+                    if i == NOWHERE:
+                        return False
+                    continue
+                if seen >> field & 1:
+                    return False
+                seen, mode, span = seen | 1 << field, _MODES[field], span_of(arrays, event, _COLUMNS[field])
+                literal, field_depth, in_served = True, depth, depth == 2 or field == _SERVED_FIELD
+            if not literal:
+                _add_text(arrays, span, string)
             at = put(shape, at, part(value, i, end - i)) if literal else put(shape, at, '""')
         elif (_is_digit(byte) or byte == _MINUS) and mode != _LITERAL:
             end = _number(splitter, value, i, mode, span)
             if end == NOWHERE:
-                return IN_DOUBT
+                return False
             at = put(shape, at, "1 ")
         elif byte == _N and mode == _PER_EXPERT and depth == field_depth + 1:
             if not text.same(part(value, i, min(4, len(value) - i)), part(_NULL, 0, 4)):
-                return IN_DOUBT
+                return False
             _add_number(arrays, span, math.nan)
             at, end = put(shape, at, "1 "), i + 4
-        else:
+        elif not (_BLANK[byte] and at and _ENDS_A_TOKEN[octet(shape, at - 1)]):
             depth += (byte | _LOWER == _OPEN) - (byte | _LOWER == _CLOSE)
             shape[np.uint64(at)], at = byte, at + 1
         i = end
     splitter.shape_bytes = at
-    return FOREIGN if high > 127 else SURE
+    return True
+
+
+@helper
+def _skip(splitter: Splitter, value: Octets, start: int) -> int:
+    """Set an unknown field's value aside, and return where it ends, or NOWHERE if it is in doubt."""
+    end, depth, quoted = start, 0, False
+    while end < len(value) and depth < _DEEPEST:
+        byte = octet(value, end)
+        if quoted:
+            quoted, end = byte != _QUOTE, end + (byte == _BACKSLASH)
+        elif not depth and (byte == _COMMA or byte | _LOWER == _CLOSE):
+            _set_aside(splitter, part(value, start, end - start))
+            return end
+        else:
+            quoted, depth = byte == _QUOTE, depth + (byte | _LOWER == _OPEN) - (byte | _LOWER == _CLOSE)
+        end += 1
+    return NOWHERE
+
+
+@inlined
+def _set_aside(splitter: Splitter, piece: Octets) -> None:
+    splitter.aside_bytes = put(splitter.asides, put(splitter.asides, splitter.aside_bytes, ","), piece)
 
 
 @inlined
@@ -247,8 +273,6 @@ def _number(splitter: Splitter, value: Octets, start: int, mode: int, span: Item
 
     if mode == _DIGITS and digits <= 19:
         _add_text(splitter.arrays, span, part(value, start, end - start))
-    elif mode == _IGNORED:
-        pass
     elif digits <= 15 and abs(exponent - decimals) < len(_POWERS):
         # Both factors are exact, so the one rounding is the right one. JSON's integers have no negative zero.
         power = _POWERS[abs(exponent - decimals)]
@@ -259,9 +283,8 @@ def _number(splitter: Splitter, value: Octets, start: int, mode: int, span: Item
     else:
         splitter.places[splitter.hard_count] = splitter.arrays.numbers_used
         splitter.hard_count += 1
-        splitter.hard_bytes = put(
-            splitter.hard, put(splitter.hard, splitter.hard_bytes, part(value, start, end - start)), ","
-        )
+        at = put(splitter.hard, splitter.hard_bytes, ",")
+        splitter.hard_bytes = put(splitter.hard, at, part(value, start, end - start))
         _add_number(splitter.arrays, span, 0.0)
     return end
 

@@ -1,7 +1,7 @@
 """One connection to a broker, used by the caller's own thread, so that no request waits for another thread's turn."""
 
 import functools
-import select
+import selectors
 import socket
 import struct
 import time
@@ -16,6 +16,7 @@ Piece = bytes | bytearray | memoryview
 
 _JOINED_BELOW = 2**16  # Copying this much costs less than a system call for each piece.
 _LARGEST_ANSWER = 2**29
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll.
 _HEADER = struct.Struct(">ihhi")  # A request's size, API, version and number. The client id follows.
 
 
@@ -103,8 +104,10 @@ def _layout(api: int, version: int) -> tuple[bytes, Any]:
 
 def answering(links: Collection[Link], wait_s: float) -> list[Link]:
     """Those that have something to read, as soon as one has. Each must owe one answer only, as TLS reads ahead."""
-    watch = select.poll()
+    if not links:
+        time.sleep(max(wait_s, 0))
+        return []
+    watch = _Selector()
     for link in links:
-        watch.register(link, select.POLLIN)
-    ready = dict(watch.poll(1000 * max(wait_s, 0)))
-    return [link for link in links if link.fileno() in ready]
+        watch.register(link, selectors.EVENT_READ, link)
+    return [key.data for key, _ in watch.select(wait_s)]
