@@ -133,6 +133,16 @@ def test_bad_input_changes_nothing(play, reason, says):
     assert (caught.value.reason, learner.export()) == (reason, "")
 
 
+@pytest.mark.parametrize("method", [Learner.losses, Learner.forecasts])
+def test_many_names_are_read_as_a_few_are(method):
+    given = {f"é\0{i}" if i == 7 else str(i): None if i == 3 else i for i in range(50)}
+    by_name, by_position = method(Learner(), given), method(Learner(), [*given.values()])
+    assert by_name.distribution == dict(zip(given, by_position.distribution, strict=True))
+    for fault, says in [({1: 0}, "valid string"), ({"x": True}, r"\.x is True"), ({"\ud800": 0}, "surrogate")]:
+        with pytest.raises(BadEvent, match=says):
+            method(Learner(), given | fault)
+
+
 def test_an_infinite_outcome_is_refused():
     with pytest.raises(BadEvent, match="index 1, outcome is inf"):
         Learner().play_forecasts([[1], [2]], [1, np.inf])

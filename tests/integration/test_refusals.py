@@ -16,7 +16,7 @@ from regretd.streaming.kafka.reset import Reset
 from regretd.streaming.settings import Connection, Topics
 from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
 from tests.support.pipeline import eventually
-from tests.support.stored import seal
+from tests.support.stored import seal, unseal
 
 ROUND = {"losses": [0, 1]}
 
@@ -217,7 +217,8 @@ def test_a_damaged_checkpoint_costs_no_learner_and_repeats_no_event(used):
 
 
 def test_a_learner_that_only_decoding_shows_to_be_damaged(used):
-    used.send([("a", seal(b"a", state.HEADER.pack(state.FORMAT) + bytes(99)))], "state")
+    stored = [message.value() for message in used.messages("state", 3) if message.key() == b"a"][-1]
+    used.send([("a", seal(b"a", unseal(b"a", stored).replace(b"{}", b"{]")))], "state")
     used.send([("a", ROUND)])
     assert "The learner 'a' cannot be read" in str(failure(used, 1))
     assert "'a' cannot be read" in command(used, "reset", "--yes")

@@ -184,6 +184,10 @@ def test_a_request_whose_connection_is_cut_takes_effect_once(proxied, proxy, ste
             trap.release()
         assert trap.finished.wait(90)
         for value in (b"next", b"last"):
-            log.send([write(OUTPUT, value)])
+            try:
+                log.send([write(OUTPUT, value)])
+            except Interrupted:  # A leader that has checked a late batch awaits its sequence, and refuses higher ones.
+                assert (step, first_copy) == (Api.PRODUCE, "late")
+                log.send([write(OUTPUT, value)])
             log.commit({INPUT: 0}, assigned.token)
     assert [message.value() for message in proxied.messages("decisions", 10)] == [*values, b"next", b"last"]

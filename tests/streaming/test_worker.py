@@ -74,7 +74,7 @@ def test_a_failure_at_any_step_of_a_commit_leaves_one_decision(kafka, step):
 
 def test_while_it_joins_it_is_not_ready_and_commits_nothing(kafka, monkeypatch):
     """Kafka would take a static member's old token for an impostor's."""
-    monkeypatch.setattr("regretd.streaming.partition._RECORDS_AT_ONCE", 1)
+    monkeypatch.setattr("regretd.engine.decoding._EVENTS_AT_ONCE", 1)
     worker = worker_on(MemoryLog(kafka), clock=count().__next__)
     for _ in range(100):
         kafka.append(INPUT, b"k", ROUND)
@@ -142,7 +142,7 @@ def test_a_learner_that_no_commit_counted_is_refused(kafka):
 
 
 def test_a_partition_with_a_long_backlog_starves_no_other(monkeypatch):
-    monkeypatch.setattr("regretd.streaming.partition._RECORDS_AT_ONCE", 1)
+    monkeypatch.setattr("regretd.engine.decoding._EVENTS_AT_ONCE", 1)
     kafka = MemoryKafka(partitions=2)
     for partition, events in enumerate((500, 1)):
         for _ in range(events):

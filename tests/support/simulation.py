@@ -37,8 +37,8 @@ class Simulation:
     def run(self):
         """Raise a Violation, or return the checker's counts."""
         with (  # Small slices let commits fall in mid-fetch.
-            patch("regretd.engine.engine.WORK_PER_SLICE", self.random.choice((3000, 2**20, 2**20))),
-            patch("regretd.streaming.partition._RECORDS_AT_ONCE", self.random.choice((5, 1000, 1000))),
+            patch("regretd.engine.engine.WORK_PER_SLICE", self.random.choice((3000, 2**24, 2**24))),
+            patch("regretd.engine.decoding._EVENTS_AT_ONCE", self.random.choice((5, 1000, 1000))),
         ):
             for _ in range(STORMY_TURNS):
                 self._produce()

@@ -1,5 +1,6 @@
 """One learner in this process, on the daemon's own checks and kernels."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, Self, TypedDict, Unpack
 
@@ -9,7 +10,7 @@ from pydantic import ValidationError
 
 from regretd.api.arrays import Stack, in_parts, listed, numbers
 from regretd.api.decisions import Decision, Layout, Rounds
-from regretd.contract.events import Configure, Parsed, event_adapter
+from regretd.contract.events import ACTIONS, Configure, Parsed, validator_of
 from regretd.contract.rejections import explain
 from regretd.contract.settings import LearnerSettings, Limits, Rule
 from regretd.engine import backup, running
@@ -27,6 +28,8 @@ PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
 
 _LIMITS = Limits()
+_BESIDE = {"losses": ("id", "served"), "loss": ("id", "served"), "forecasts": ("outcome", "id")}
+_MANY_NAMES = 32
 _UNCOMMITTED_BYTES = 2**20  # Only a commit frees the room of spent requests.
 
 
@@ -60,15 +63,17 @@ class Learner:
         if not key:
             raise BadSettings("the key is empty; give the learner a name")
         self._key = key.encode()
-        self._pydantic = event_adapter(_LIMITS.max_magnitude).validator.validate_python
+        self._validators = {
+            action: validator_of((action, *_BESIDE.get(action, ("id",))), _LIMITS.max_magnitude) for action in ACTIONS
+        }
         self._open(State())
 
     def losses(self, losses: PerExpert, *, id: str | None = None, served: PerExpert | None = None) -> Decision:
         """Learn from every expert's loss. `served` is the distribution that was acted on, if not the latest."""
-        event = {"losses": _per_expert(losses)}
+        event: Parsed = {"losses": losses}
         if id is not None or served is not None:
             event |= {"id": id, "served": None if served is None else {"distribution": _per_expert(served)}}
-        return self._apply("losses", event)
+        return self._apply("losses", event) if type(losses) is list else self._apply_per_expert("losses", event)
 
     def matrix(self, matrix: ArrayLike, *, id: str | None = None) -> Decision:
         """Learn from a Hermitian loss matrix, real or complex."""
@@ -96,7 +101,7 @@ class Learner:
 
     def forecasts(self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None) -> Decision:
         """Blend forecasts. Learn from the outcome now, or later under the same `id`."""
-        return self._apply("forecasts", {"forecasts": _per_expert(forecasts), "outcome": outcome, "id": id})
+        return self._apply_per_expert("forecasts", {"forecasts": forecasts, "outcome": outcome, "id": id})
 
     def outcome(self, outcome: float, *, id: str) -> Decision:
         return self._apply("outcome", {"outcome": outcome, "id": id})
@@ -169,25 +174,31 @@ class Learner:
 
     def _validate(self, event: Parsed) -> Parsed:
         try:
-            valid: Parsed = self._pydantic(event)
+            return validator_of(tuple(event), _LIMITS.max_magnitude)(event)
         except ValidationError as error:
             raise explain(error) from None
-        return valid
+
+    def _apply_per_expert(self, action: str, event: Parsed) -> Decision:
+        """pydantic copies a list far quicker than a dict, so it sees many names only if something is wrong."""
+        given = event[action] = _per_expert(event[action])
+        if type(given) is dict and len(given) > _MANY_NAMES:
+            with contextlib.suppress(ValidationError, TypeError):  # The latter is for a name that is not text.
+                valid = self._validators[action](event | {action: [*given.values()]})
+                return self._apply(action, valid | {action: given}, valid=True)
+        return self._apply(action, event)
 
     def _apply_entries(self, field: str, entries: Any, id: str | None) -> Decision:
         """Checked as a whole, since a Python number for each entry would cost more than the round."""
         if not np.abs(entries).max() <= _LIMITS.max_magnitude:
             self._validate({field: listed(entries)})
-        return self._decide(field, {field: in_parts(entries), **({} if id is None else self._validate({"id": id}))})
+        request = {} if id is None else self._validate({"id": id})
+        return self._apply(field, {field: in_parts(entries), **request}, valid=True)
 
-    def _apply(self, action: str, event: Parsed) -> Decision:
+    def _apply(self, action: str, event: Parsed, valid: bool = False) -> Decision:
         try:
-            valid = self._pydantic(event)
+            event = event if valid else self._validators[action](event)
         except ValidationError as error:
             raise explain(error) from None
-        return self._decide(action, valid)
-
-    def _decide(self, action: str, event: Parsed) -> Decision:
         try:
             self._begin(self._work, encode(event))
             count = self._run(self._work)

@@ -4,9 +4,11 @@ N is the type of a number, whose allowed magnitude is a setting. A field that is
 """
 
 import functools
+from collections.abc import Callable
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, Tag, TypeAdapter, with_config
+from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
 from regretd.contract.settings import HalfLife, LearnerSettings, Magnitude, MaxPending, Top
@@ -122,3 +124,11 @@ def event_adapter(max_magnitude: float) -> TypeAdapter[Parsed]:
     number = Annotated[float, Field(ge=-max_magnitude, le=max_magnitude)]
     event: Any = Event[number]
     return TypeAdapter(event)
+
+
+@functools.cache
+def validator_of(fields: tuple[str, ...], max_magnitude: float) -> Callable[[Parsed], Parsed]:
+    """For Python values that have only these fields. Looking for all the others would take as long again."""
+    whole: Any = event_adapter(max_magnitude).core_schema
+    event = whole["schema"] | {"fields": {name: whole["schema"]["fields"][name] for name in fields}}
+    return SchemaValidator(whole | {"schema": event}).validate_python

@@ -91,6 +91,8 @@ def loss(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
     else:
         round.offered = spare_floats(work, len(p))
         requests.recall(work, request, round.offered)
+        if form(work, e.VALUES) and round.choice >= 0:
+            numbers(work, e.LONE)[0] = admission.aligned(work, e.VALUES)[0][round.choice]
     round.loss = admission.lone(work, plan)
     requests.spend(work, request)
     call(plan.learn, row, plan, round, p)
@@ -151,7 +153,9 @@ def report(work: Work, plan: Plan, row: Floats, p: Floats, action: int) -> None:
 def matrix(work: Work, plan: Plan, row: Floats, request: int, action: int) -> None:
     """Any action, for a matrix learner."""
     round, n, learns = work.round, work.round.size, action in (e.MATRIX, e.VECTOR)
-    square = form(work, e.DISTRIBUTION) in (e.SQUARE, e.COMPLEX)
+    square = (
+        form(work, e.DISTRIBUTION) in (e.SQUARE, e.COMPLEX) and admission.served_fields(work) == 1 << e.DISTRIBUTION
+    )
     served = learns and square and len(numbers(work, e.DISTRIBUTION)) == n * n * _parts(work, e.DISTRIBUTION)
     if n > _NEVER_THREADED and not work.one_thread:
         raise Needs("one_thread")

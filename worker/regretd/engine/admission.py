@@ -74,12 +74,17 @@ def _check_draw(work: Work) -> None:
 
 @helper
 def check_served(work: Work, needed: int, optional: int) -> None:
-    """Each has a bit for each column."""
+    if served_fields(work) & ~optional != needed:
+        raise Unfit("malformed", "served has {served}")
+
+
+@helper
+def served_fields(work: Work) -> int:
+    """A bit for each one's column."""
     present = 0
     for column in range(e.DISTRIBUTION, e.COLUMNS):
         present |= (form(work, column) != e.ABSENT) << column
-    if present & ~optional != needed:
-        raise Unfit("malformed", "served has {served}")
+    return present
 
 
 @helper

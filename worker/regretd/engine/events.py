@@ -266,6 +266,7 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "outcome": partial(_number, _tag(LONE, OUTCOME)),
     "ask": partial(_question, _tag(VALUES, ASK)),
     "backtest": partial(_per_expert, _tag(VALUES, BACKTEST)),
+    "cells": partial(_per_expert, _tag(VALUES)),  # Beside `loss`: a table's row, of which the choice's cell counts
     **{name: partial(_left_to_python, _tag(VALUES, ACTIONS.index(name))) for name in UPKEEP},
     "key": partial(_string, _tag(KEY)),
     "id": partial(_string, _tag(ID)),

@@ -12,11 +12,16 @@ END = SEPARATOR[0]
 NOWHERE = -1
 
 _EACH_BYTE, _HIGH_BITS = np.uint64(0x0101010101010101), np.uint64(0x8080808080808080)
+_NUL_TO_END = bytes.maketrans(b"\0", SEPARATOR)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 def joined(names: Iterable[str]) -> bytes:
-    return SEPARATOR.join([*map(str.encode, names), b""])
+    ended = [*names, ""]
+    whole = "\0".join(ended).encode()  # Far quicker than encoding each
+    if whole.count(0) == len(ended) - 1:
+        return whole.translate(_NUL_TO_END)
+    return SEPARATOR.join(map(str.encode, ended))
 
 
 def listed(names: bytes, most: int = -1) -> list[str]:

@@ -1,15 +1,14 @@
 """Files through the engine, with no broker."""
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from math import isnan
 from typing import Any
 
-import numpy as np
 import orjson
 
+from regretd.contract.events import Parsed
 from regretd.contract.rejections import Rejection
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import SEPARATOR
@@ -41,9 +40,10 @@ class Replay:
 
     def play(self, part: Batch | Rounds) -> Iterator[Played]:
         if isinstance(part, Batch):
-            yield from self._played(self._process(part.keys, part.values), part, part.values.__getitem__)
+            slices = self.engine.process(Column.of(part.keys), Column.of(part.values), default_key=self._default_key)
+            yield from self._played(self._committed(slices), part, part.values.__getitem__)
         elif self._bandit:
-            yield self._backtest(part)
+            yield from self._backtest(part)
         else:
             written = functools.cache(part.events)  # Only a rejection or a report needs it.
             events = self._events(part, lambda row: written().values[row])
@@ -68,40 +68,31 @@ class Replay:
         events.vet_table(columns, self.engine.decoder.parser, has_gaps=not is_vector)
         return events
 
-    def _backtest(self, rounds: Rounds) -> Played:
-        """Ask, then reveal the drawn expert's loss alone. The loss's decision is paired with the whole row."""
+    def _backtest(self, rounds: Rounds) -> Iterator[Played]:
+        """Each row is an ask, then a loss that reveals the drawn expert's cell. Until then the largest stands in."""
+        steps: list[Parsed] = []
         ids = rounds.ids or [""] * len(rounds.lines)
-        ids = [given or f"line {line}" for given, line in zip(ids, rounds.lines, strict=True)]
-        rows = [dict(zip(rounds.experts, cells, strict=True)) for cells in rounds.cells.tolist()]
-        asks = [
-            orjson.dumps({"ask": [expert for expert, loss in row.items() if not isnan(loss)], "id": id_})
-            for row, id_ in zip(rows, ids, strict=True)
-        ]
-        # Step 2 r is the ask of row r, and step 2 r + 1 its loss. One call takes a wave's losses and the next's asks.
-        decisions: dict[int, bytes] = {}
-        rejections: dict[int, Rejection] = {}
-        steps: dict[int, bytes] = {}
-        for wave in [*_waves(rounds.keys), []]:
-            steps |= {2 * row: asks[row] for row in wave}
-            order, values, steps = list(steps), list(steps.values()), {}
-            for results in self._process([rounds.keys[step // 2] for step in order], values):
-                rejections |= {order[at]: rejection for at, rejection in results.rejections}
-                for at, decision in zip(results.accepted.tolist(), results.decisions.lines().splitlines(), strict=True):
-                    decisions[order[at]] = decision
-                    row, is_loss = divmod(order[at], 2)
-                    if not is_loss:
-                        loss = rows[row][orjson.loads(decision)["choice"]]
-                        steps[2 * row + 1] = orjson.dumps({"loss": loss, "id": ids[row]})
-        accepted = sorted(decisions)
-        return Played(
-            [event for pair in zip(asks, rounds.events().values, strict=True) for event in pair].__getitem__,
-            np.array(accepted, dtype=np.int64),
-            Column.of([decisions[step] for step in accepted]),
-            [self._placed(rejections[step], rounds.file, rounds.lines[step // 2]) for step in sorted(rejections)],
-        )
+        for key, given, line, cells in zip(rounds.keys, ids, rounds.lines, rounds.cells.tolist(), strict=True):
+            row = {expert: cell for expert, cell in zip(rounds.experts, cells, strict=True) if not isnan(cell)}
+            request, largest = {"key": key, "id": given or f"line {line}"}, max(row.values(), key=abs, default=0)
+            steps += {"ask": [*row], **request}, {"loss": largest, "cells": row, **request}
 
-    def _process(self, keys: Sequence[bytes | None], values: Sequence[bytes]) -> Iterator[Results]:
-        return self._committed(self.engine.process(Column.of(keys), Column.of(values), default_key=self._default_key))
+        def sent(step: int) -> bytes:
+            action = {"loss": events[step].numbers(e.LONE).item()} if step % 2 else {"ask": steps[step]["ask"]}
+            return orjson.dumps(action | {"id": steps[step]["id"]})
+
+        def with_whole_row(step: int) -> bytes:
+            return orjson.dumps({"losses": steps[step]["cells"], "id": steps[step]["id"]}) if step % 2 else sent(step)
+
+        events = Events.of(steps, sent)
+        events.vet_table({e.VALUES: rounds.cells.repeat(2, axis=0)}, self.engine.decoder.parser, has_gaps=True)
+        for results in self._committed(self.engine.apply(events)):
+            rejections = [
+                self._placed(rejection, rounds.file, rounds.lines[step // 2])
+                for step, rejection in results.rejections
+                if not (step % 2 and step - 1 in events.faults)  # A rejected ask leaves nothing to reveal.
+            ]
+            yield Played(with_whole_row, results.accepted, results.decisions, rejections)
 
     def _committed(self, slices: Iterable[Results]) -> Iterator[Results]:
         for results in slices:
@@ -112,15 +103,3 @@ class Replay:
         fields = orjson.loads(rejection.encode(self._limits.max_record_bytes))
         del fields["partition"], fields["offset"]
         return {"file": file, "line": line, **fields}
-
-
-def _waves(keys: list[bytes]) -> list[list[int]]:
-    """Group the rows into every key's first, every key's second, and so on."""
-    waves: list[list[int]] = []
-    seen: Counter[bytes] = Counter()
-    for row, key in enumerate(keys):
-        if seen[key] == len(waves):
-            waves.append([])
-        waves[seen[key]].append(row)
-        seen[key] += 1
-    return waves

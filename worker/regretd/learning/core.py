@@ -12,6 +12,7 @@ from regretd.learning.layout import Plan
 
 SAME_DISTRIBUTION = 1e-12
 SUM_TOLERANCE = 1e-2  # Senders round their probabilities.
+_UNDERFLOW = -746  # Below it exp gives 0, but slowly.
 
 
 @inlined
@@ -53,7 +54,8 @@ def softmax(regrets: Floats, tau: float, present: Floats, p: Floats) -> float:
         if present[i] != present[i]:
             p[i] = 0.0
         elif tau > 0:
-            p[i] = math.exp((regrets[i] - top) / tau)
+            exponent = (regrets[i] - top) / tau
+            p[i] = 0.0 if exponent < _UNDERFLOW else math.exp(exponent)
         else:
             p[i] = regrets[i] == top
         total += p[i]
