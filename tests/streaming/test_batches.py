@@ -61,10 +61,11 @@ def test_a_fetch_may_end_in_mid_batch(fetch_and_end, data):
     assert rows(decoded(whole + partial[: data.draw(st.integers(0, len(partial) - 1))])) == by_kafka_python(whole)
 
 
-@given(st.lists(st.tuples(fields, fields), max_size=80), st.sampled_from([100, 1000, 10**6]))
-def test_writing_gives_kafka_pythons_bytes_in_batches_that_fit(records, most_bytes):
-    keys, values = (Column.of([record[side] for record in records]) for side in (0, 1))
-    for framed, count in batches.frame(keys, values, most_bytes):
+@given(st.lists(st.tuples(fields, fields), max_size=80), st.sampled_from([100, 1000, 10**6]), st.integers(0, 80))
+def test_writing_gives_kafka_pythons_bytes_in_batches_that_fit(records, most_bytes, cut):
+    parts = [[Column.of([each[side] for each in part]) for side in (0, 1)] for part in (records[:cut], records[cut:])]
+    for framed, count in batches.frame(parts, most_bytes):
+        assert count == len(records) or most_bytes < 10**6
         builder = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 2**30)
         for delta, (key, value) in enumerate(records[:count]):
             builder.append(delta, 0, key, value, [])

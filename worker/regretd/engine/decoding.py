@@ -22,7 +22,7 @@ from regretd.jit import Octets
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 8192, 2**20  # So that their arrays stay in the processor's cache
 _SHAPE_BYTES_KEPT = 2**22
 _RARE = {"ask", *e.UPKEEP}  # Actions whose values Python may need
-_PATIENCE = 8  # A verdict costs as much as some twenty events.
+_PATIENCE = 8  # So few events are read alone. A verdict costs as much as twenty, and so does setting out to split.
 # A shape's numbers come in the order of its text, which must be the order that `encode` gives them.
 _DISORDERED = re.compile(rb'"im".*"re"|"(re|im|experts|dimension)".*"\1"', re.DOTALL)
 
@@ -41,16 +41,18 @@ class Decoder:
             yield self._decode(keys.take(some), values.take(some), default_key or b"")
 
     def _decode(self, keys: Column, values: Column, default_key: bytes) -> Events:
-        events = self._by_shapes(keys, values, default_key)
-        doubtful = np.flatnonzero(events.arrays.heads["skip"])
-        if not len(doubtful):
-            return events
+        if few := len(values) <= self._patience:
+            events, doubtful = Events(len(values), 0, 0, values.__getitem__), list(range(len(values)))
+        else:
+            events = self._by_shapes(keys, values, default_key)
+            if not (doubtful := np.flatnonzero(events.arrays.heads["skip"]).tolist()):
+                return events
         encoded, faults, parse = [], {}, self.parser.parse
-        records = zip(doubtful.tolist(), keys.take(doubtful).tolist(), values.take(doubtful).tolist(), strict=True)
-        for index, key, value in records:
+        for index in doubtful:
+            key, value = keys[index], values[index]
             try:
                 event = parse(value)
-                if not key or "key" in event:
+                if few or not key or "key" in event:  # Splitting has noted any other key.
                     event["key"] = key_of(key, event.get("key"), default_key)
                 encoded.append(encode(event))
                 if not _RARE.isdisjoint(event):
@@ -59,7 +61,7 @@ class Decoder:
                 key = key or self.parser.envelope(value).get("key", "").encode() or default_key
                 faults[index] = blame(error, key)
                 encoded.append(encode({"key": key}))
-        events.fill(doubtful.tolist(), encoded)
+        events.fill(doubtful, encoded)
         for index, fault in faults.items():
             events.reject(index, fault)
         return events

@@ -23,6 +23,8 @@ from regretd.jit.memory import Code, primitive
 
 _WORD, _ADDRESS = ir.IntType(64), cgutils.voidptr_t
 _SCALARS = {int: ctypes.c_int64, float: ctypes.c_double}
+# An array's address follows its object's header, by numpy's ABI. `array.ctypes.data` takes five times as long.
+_ARRAY_DATA, _word_at = object.__basicsize__, ctypes.c_int64.from_address
 
 
 if typing.TYPE_CHECKING:
@@ -67,7 +69,7 @@ class _Reference:
             setattr(struct, self._slot, (ctypes.addressof(value), 1))
         else:
             assert value.flags.c_contiguous
-            setattr(struct, self._slot, (value.ctypes.data, value.size))
+            setattr(struct, self._slot, (_word_at(id(value) + _ARRAY_DATA).value, value.size))
         struct.__dict__[self._field] = value
 
 

@@ -21,6 +21,8 @@ from regretd.streaming.replica import Replica
 from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
 from regretd.streaming.transaction import Transaction
 
+_CHECKPOINT_KEY = Column.of([state.CHECKPOINT_KEY])
+
 
 class Partition:
     def __init__(self, number: int, defaults: LearnerSettings, limits: Limits) -> None:
@@ -159,7 +161,7 @@ class Partition:
         place, (keys, values) = (Stream.STATE, self.number), self.replica.table.changes()
         self._committing = self._next_checkpoint()
         transaction.write(place, keys, seals.seal(keys, values))
-        transaction.write(place, *state_columns({state.CHECKPOINT_KEY: self._committing.encode()}))
+        transaction.write(place, _CHECKPOINT_KEY, seals.seal(_CHECKPOINT_KEY, Column.of([self._committing.encode()])))
         transaction.offsets.update(self.offsets)
 
     def committed(self, state_end: int) -> None:
@@ -172,8 +174,3 @@ class Partition:
         assert checkpoint
         offsets = {"input_offset": self._reached[Stream.INPUT], "rerouted_offset": self._reached[Stream.REROUTED]}
         return checkpoint.model_copy(update={"records": len(self.replica.table), **offsets})
-
-
-def state_columns(changes: dict[bytes, bytes | None]) -> tuple[Column, Column]:
-    keys = Column.of(list(changes))
-    return keys, seals.seal(keys, Column.of(list(changes.values())))

@@ -28,7 +28,7 @@ def warm_up() -> None:
         if results.rejections:
             raise RegretdError(f"regretd cannot run on this installation: {results.rejections[0][1].message}")
         results.decisions.lines()
-        list(batches.frame(keys, results.decisions, 2**20))
+        list(batches.frame([(keys, results.decisions)], 2**20))
     keys, values = engine.table.changes()
     restored.load(keys, seals.unseal(keys, seals.seal(keys, values))[0])
     restored.sort_members(records.serials)

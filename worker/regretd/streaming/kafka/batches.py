@@ -126,17 +126,30 @@ def _records(data: Octets, spans: Integers) -> Records:
     return Records(spans[f.OFFSET], spans[f.TIME], keys, Column(data, spans[f.VALUE_START], spans[f.VALUE_LENGTH]))
 
 
-def frame(keys: Column, values: Column, most_bytes: int) -> Iterator[tuple[memoryview, int]]:
-    """Batches with their headers still blank, and their counts. A record larger than `most_bytes` goes alone."""
-    first = 0
-    while first < len(keys):
-        last, room = f.fit(keys.lengths, values.lengths, first, most_bytes)
-        batch = np.empty(room, np.uint8)
+def frame(parts: Iterable[tuple[Column, Column]], most_bytes: int) -> Iterator[tuple[memoryview, int]]:
+    """Keys and values as few batches, their headers still blank, with their counts. Too large a record goes alone."""
+    held, room = [], f.BATCH_HEADER
+    for keys, values in parts:
+        while True:
+            count, room = f.fit(keys.lengths, values.lengths, room, most_bytes)
+            if count == len(keys):
+                held.append((keys, values))
+                break
+            yield _framed([*held, (keys.take(slice(count)), values.take(slice(count)))], room)
+            keys, values = keys.take(slice(count, None)), values.take(slice(count, None))
+            held, room = [], f.BATCH_HEADER
+    if room > f.BATCH_HEADER:
+        yield _framed(held, room)
+
+
+def _framed(parts: list[tuple[Column, Column]], room: int) -> tuple[memoryview, int]:
+    batch, size, count = np.empty(room, np.uint8), f.BATCH_HEADER, 0
+    for keys, values in parts:
         size = f.write(
-            keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths, first, last, batch
+            keys.data, keys.starts, keys.lengths, values.data, values.starts, values.lengths, count, batch, size
         )
-        yield batch.data[:size], last - first
-        first = last
+        count += len(keys)
+    return batch.data[:size], count
 
 
 def seal(batch: memoryview, count: int, origin: Origin, compression: str | None) -> memoryview:

@@ -159,12 +159,11 @@ def _write(out: Octets, at: int, number: int) -> int:
 
 
 @kernel
-def fit(key_lengths: Integers, value_lengths: Integers, first: int, most_bytes: int) -> tuple[int, int]:
-    """Where a batch that starts with record `first` must end, and the room that it needs."""
-    room = BATCH_HEADER
-    for i in range(first, len(key_lengths)):
+def fit(key_lengths: Integers, value_lengths: Integers, room: int, most_bytes: int) -> tuple[int, int]:
+    """How many of these records fit in a batch that needs this room so far, and the room that it then needs."""
+    for i in range(len(key_lengths)):
         size = max(key_lengths[i], 0) + max(value_lengths[i], 0) + MOST_OVERHEAD
-        if room + size > most_bytes and i > first:
+        if room + size > most_bytes and room > BATCH_HEADER:
             return i, room
         room += size
     return len(key_lengths), room
@@ -178,15 +177,14 @@ def write(
     values: Octets,
     value_starts: Integers,
     value_lengths: Integers,
-    first: int,
-    last: int,
+    earlier: int,
     out: Octets,
+    at: int,
 ) -> int:
-    """Frame records after the room for a batch's header, and return where they end."""
-    at = BATCH_HEADER
-    for i in range(first, last):
+    """Frame records after the `earlier` ones of their batch, and return where they end."""
+    for i in range(len(key_starts)):
         key_bytes, value_bytes = max(key_lengths[i], 0), max(value_lengths[i], 0)
-        delta = i - first
+        delta = earlier + i
         at = _write(out, at, 3 + _width(delta) + _width(key_bytes) + key_bytes + _width(value_bytes) + value_bytes)
         out[at] = out[at + 1] = 0  # No attributes, and the batch's timestamp
         at = _write(out, _write(out, at + 2, delta), key_lengths[i])

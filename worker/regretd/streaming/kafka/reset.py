@@ -8,13 +8,14 @@ from kafka.structs import ConsumerGroupMetadata
 
 from regretd.contract import state
 from regretd.engine.column import Column
+from regretd.engine import seals
+from regretd.engine.column import Column
 from regretd.errors import RegretdError
 from regretd.streaming.findings import Finding, examine, offset_in
 from regretd.streaming.kafka.admin import Admin
 from regretd.streaming.kafka.snapshot import Progress, replicas
 from regretd.streaming.kafka.writer import Writer
 from regretd.streaming.log import Write
-from regretd.streaming.partition import state_columns
 from regretd.streaming.replica import Replica
 from regretd.streaming.settings import Connection
 from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
@@ -50,7 +51,8 @@ class Reset:
                 self._note_owner(replica)
                 self._read_to[Stream.STATE, number] = survey.ends[Stream.STATE, number]
                 changes = tombstones | {state.CHECKPOINT_KEY: checkpoint.encode()}
-                self._writes.append(((Stream.STATE, number), *state_columns(changes)))
+                keys, values = Column.of([*changes]), Column.of([*changes.values()])
+                self._writes.append(((Stream.STATE, number), keys, seals.seal(keys, values)))
                 places = [(stream, number) for stream in EVENT_STREAMS if (stream, number) in survey.starts]
                 self._offsets |= {place: offset_in(checkpoint, place[0]) for place in places}
         return findings

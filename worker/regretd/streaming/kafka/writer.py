@@ -5,7 +5,6 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
@@ -72,10 +71,12 @@ class Writer:
         """Wait until all are acknowledged, and return where each place ends."""
         queues = defaultdict(list)
         for place, keys, values in writes:
-            queues[self._partition(place)].append(batches.frame(keys, values, self._batch_bytes))
+            queues[self._partition(place)].append((keys, values))
         with self._doing("Sending"):
             sender = self._plain or self._in_good_time()
-            ends = sender.send({partition: chain(*framed) for partition, framed in queues.items()})
+            ends = sender.send(
+                {partition: batches.frame(parts, self._batch_bytes) for partition, parts in queues.items()}
+            )
         return {place: ends[partition] for place, _, _ in writes if (partition := self._partition(place)) in ends}
 
     def send_offsets(self, offsets: Mapping[Place, int], member: Any) -> None:
