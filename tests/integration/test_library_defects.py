@@ -21,6 +21,7 @@ from tests.support.logs import (
     REROUTED,
     STATE,
     assignments,
+    claim_and_commit,
     kafka_logs,
     persist,
     step_until,
@@ -54,7 +55,7 @@ def test_an_unanswered_step_fails_in_time_and_leaves_no_thread_behind(open_log, 
     def attempt():
         with pytest.raises(Interrupted):
             log.send([write(STATE, b"lost")])
-            log.commit({INPUT: 0}, assigned.token)
+            claim_and_commit(log, {INPUT: 0}, assigned.token)
         return proxy.requests["unheard", step]
 
     eventually(attempt)
@@ -62,7 +63,9 @@ def test_an_unanswered_step_fails_in_time_and_leaves_no_thread_behind(open_log, 
 
     # Where the records never arrived, this also reads a marker that has none before it.
     proxy.reset()
-    end = persist(lambda: (log.send([write(STATE, b"kept")]), log.commit({INPUT: 0}, assigned.token)))[0][STATE]
+    end = persist(lambda: (log.send([write(STATE, b"kept")]), claim_and_commit(log, {INPUT: 0}, assigned.token)))[0][
+        STATE
+    ]
     log.read_from(STATE, 0)
     assert set(values_until(log, STATE, end)) == {b"kept"}
 
@@ -72,9 +75,9 @@ def test_an_aborted_transactions_offsets_stay_out_of_the_next(open_log):
     [assigned] = assignments(log)
     log.send([write(STATE, b"a")])
     with pytest.raises(Interrupted):
-        log.commit({REROUTED: 5}, assigned.token._replace(member_id="stranger"))
+        claim_and_commit(log, {REROUTED: 5}, assigned.token._replace(member_id="stranger"))
     log.send([write(STATE, b"b")])
-    log.commit({INPUT: 1}, assigned.token)
+    claim_and_commit(log, {INPUT: 1}, assigned.token)
     assert eventually(lambda: log.survey([0]).group_offsets) == {INPUT: 1}
 
 
@@ -99,7 +102,7 @@ def test_a_marker_that_compaction_emptied_is_passed(proxied, open_log, monkeypat
     monkeypatch.setattr(framing, "scan", watched_scan)
     log.send([write(STATE, b"aborted")])
     with pytest.raises(Interrupted):
-        log.commit({INPUT: 0}, assigned.token._replace(member_id="stranger"))
+        claim_and_commit(log, {INPUT: 0}, assigned.token._replace(member_id="stranger"))
     log.fence()
     eventually(overwrite_and_read)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from regretd.errors import Interrupted
-from tests.support.logs import INPUT, REROUTED, STATE, assignments, kafka_logs, values_until, write
+from tests.support.logs import INPUT, REROUTED, STATE, assignments, claim_and_commit, kafka_logs, values_until, write
 from tests.support.memory_log import MemoryKafka, MemoryLog
 from tests.support.pipeline import eventually
 
@@ -33,7 +33,7 @@ def token(log):
 def commit(log, token, place, *values, offset=0):
     """Returns where the place ends, once its marker is written."""
     end = log.send([write(place, *values)])[place]
-    log.commit({INPUT: offset}, token)
+    claim_and_commit(log, {INPUT: offset}, token)
     eventually(lambda: log.survey([0]).ends[place] == end + 1)
     return end + 1
 
@@ -49,17 +49,26 @@ def test_records_and_offsets_appear_together_at_the_commit(log, token):
     assert (survey.ends[STATE], survey.group_offsets) == (2, {})
     assert silent(log)
 
-    log.commit({INPUT: 7}, token)
+    claim_and_commit(log, {INPUT: 7}, token)
     eventually(lambda: log.survey([0]).group_offsets == {INPUT: 7})
     assert values_until(log, STATE, 3) == [b"a", b"b"]
     assert log.end(STATE) == 3
+
+
+def test_a_claim_shows_before_any_record_and_until_its_transaction_ends(log, token):
+    log.claim({INPUT: 7}, token)
+    assert eventually(lambda: log.survey([0]).claimed) == {0}
+    log.send([write(STATE, b"a")])
+    log.commit()
+    eventually(lambda: not log.survey([0]).claimed)
+    assert log.survey([0]).group_offsets == {INPUT: 7}
 
 
 def test_a_token_from_before_a_rebalance_commits_nothing(open_log, log, token):
     log.send([write(STATE, b"zombie")])
     current, _ = assignments(log, open_log())
     with pytest.raises(Interrupted):
-        log.commit({INPUT: 7}, token)
+        claim_and_commit(log, {INPUT: 7}, token)
     log.fence()
     end = commit(log, current.token, STATE, b"owner", offset=1)
     log.read_from(STATE, 0)

@@ -10,7 +10,17 @@ from confluent_kafka import ConsumerGroupTopicPartitions
 from regretd.errors import Interrupted
 from regretd.streaming.log import Assigned
 from tests.support.audit import Feed
-from tests.support.logs import INPUT, OUTPUT, STATE, assignments, kafka_logs, step_until, worker_on, write
+from tests.support.logs import (
+    INPUT,
+    OUTPUT,
+    STATE,
+    assignments,
+    claim_and_commit,
+    kafka_logs,
+    step_until,
+    worker_on,
+    write,
+)
 from tests.support.pipeline import eventually
 from tests.support.proxy import Api
 
@@ -52,9 +62,10 @@ def test_a_zombie_wakes_in_mid_commit(proxied, proxy, step):
     feed, flags = Feed(proxied), ("--session-timeout-ms", 2000, "--transaction-timeout-ms", 120_000)
     zombie = proxied.start(*flags, "--client-property", "client_id=zombie")
     feed.drain()
-    trap = proxy.trap("zombie", step)
+    trap, sent = proxy.trap("zombie", step), proxy.requests["zombie", Api.PRODUCE]
     feed.send()
     trap.wait()
+    eventually(lambda: proxy.requests["zombie", Api.PRODUCE] > sent)
     zombie.process.send_signal(signal.SIGSTOP)
     heir = proxied.launch(*flags)
     eventually(lambda: heir.metrics().get(("restore_remaining_records",)) and "[0, 1, 2]" in heir.log)
@@ -65,6 +76,25 @@ def test_a_zombie_wakes_in_mid_commit(proxied, proxy, step):
     feed.drain()
     assert step is Api.END_TRANSACTION or eventually(lambda: zombie.metrics()["transactions_total", "aborted"])
     assert heir.stop() == 0  # The zombie gets back partitions that have moved on, and must not use its old positions.
+    assert feed.audit()
+
+
+def test_an_heir_waits_for_a_zombie_whose_offsets_were_granted_before_its_records_came(proxied, proxy):
+    feed = Feed(proxied, partitions=1)
+    flags = ("--session-timeout-ms", 2000, "--transaction-timeout-ms", 120_000)
+    zombie = proxied.start(*flags, "--client-property", "client_id=zombie")
+    feed.drain()
+    trap, claims = proxy.trap("zombie", Api.PRODUCE), proxy.requests["zombie", Api.OFFSET_COMMIT]
+    feed.send()
+    trap.wait()
+    eventually(lambda: proxy.requests["zombie", Api.OFFSET_COMMIT] > claims)
+    zombie.process.send_signal(signal.SIGSTOP)
+    heir = proxied.launch(*flags, "--client-property", "client_id=heir")
+    eventually(lambda: proxy.requests["heir", Api.OFFSET_FETCH] > 3)
+    assert heir.get("/readyz")[0] == 503
+
+    trap.release()
+    zombie.process.send_signal(signal.SIGCONT)
     assert feed.audit()
 
 
@@ -120,15 +150,15 @@ def test_a_late_copy_of_a_commit_cannot_end_the_next_transaction(proxied, proxy)
         [assigned] = assignments(log)
         log.send([write(OUTPUT, b"whole")])
         trap = proxy.trap("late", Api.END_TRANSACTION, cut=True)
-        log.commit({INPUT: 0}, assigned.token)
+        claim_and_commit(log, {INPUT: 0}, assigned.token)
         log.send([write(OUTPUT, b"half")])
         trap.release()
         assert trap.finished.wait(90)
 
         with pytest.raises(Interrupted):
-            log.commit({INPUT: 0}, assigned.token._replace(member_id="stranger"))
+            claim_and_commit(log, {INPUT: 0}, assigned.token._replace(member_id="stranger"))
         log.send([write(OUTPUT, b"last")])
-        log.commit({INPUT: 0}, assigned.token)
+        claim_and_commit(log, {INPUT: 0}, assigned.token)
     eventually(lambda: b"last" in (message.value() for message in proxied.messages("decisions", 0)))
     assert [message.value() for message in proxied.messages("decisions", 0)] == [b"whole", b"last"]
 
@@ -140,7 +170,7 @@ def test_deciding_for_longer_than_a_transaction_may_last_still_commits(pipeline)
         log.begin([STATE, OUTPUT])
         eventually(lambda: log.survey([0]).ends[STATE])  # The marker of the broker's abort
         log.send([write(OUTPUT, b"slow")])
-        log.commit({INPUT: 0}, assigned.token)
+        claim_and_commit(log, {INPUT: 0}, assigned.token)
     assert [message.value() for message in pipeline.messages("decisions", 1)] == [b"slow"]
 
 
@@ -159,7 +189,7 @@ def test_a_static_member_settles_what_its_last_life_left_open(pipeline, commits)
         [assigned] = assignments(log)
         for _ in range(commits):
             log.send([write(STATE, b"committed")])
-            log.commit({INPUT: 0}, assigned.token)
+            claim_and_commit(log, {INPUT: 0}, assigned.token)
         log.send([write(OUTPUT, b"open")])
         open_log(instance_id="one").fence()
         pipeline.send([(b"key", b"later")], "decisions")
@@ -179,7 +209,7 @@ def test_a_request_whose_connection_is_cut_takes_effect_once(proxied, proxy, ste
             threading.Thread(target=lambda: (trap.wait(), trap.release(deliver=first_copy == "early"))).start()
         log.begin([OUTPUT])
         assert log.send([write(OUTPUT, value) for value in values]) == {OUTPUT: len(values)}
-        log.commit({INPUT: 0}, assigned.token)
+        claim_and_commit(log, {INPUT: 0}, assigned.token)
         if first_copy == "late":
             trap.release()
         assert trap.finished.wait(90)
@@ -189,5 +219,5 @@ def test_a_request_whose_connection_is_cut_takes_effect_once(proxied, proxy, ste
             except Interrupted:  # A leader that has checked a late batch awaits its sequence, and refuses higher ones.
                 assert (step, first_copy) == (Api.PRODUCE, "late")
                 log.send([write(OUTPUT, value)])
-            log.commit({INPUT: 0}, assigned.token)
+            claim_and_commit(log, {INPUT: 0}, assigned.token)
     assert [message.value() for message in proxied.messages("decisions", 10)] == [*values, b"next", b"last"]

@@ -43,8 +43,8 @@ def trusting(monkeypatch):
     monkeypatch.setattr(Partition, "drop_if_stale", lambda *_: False)
 
 
-def assert_caught(complaint):
-    for seed in range(100):
+def assert_caught(complaint, seeds=100):
+    for seed in range(seeds):
         try:
             Simulation(seed).run()
         except Violation as violation:
@@ -56,6 +56,11 @@ def assert_caught(complaint):
 def test_it_fails_without_fencing(monkeypatch, trusting):
     monkeypatch.setattr(MemoryKafka, "is_current", lambda *_: True)
     assert_caught("repeated")
+
+
+def test_it_fails_if_a_restore_ignores_claims(monkeypatch, trusting):
+    monkeypatch.setattr(MemoryKafka, "claims", lambda _: set())
+    assert_caught("repeated", seeds=1000)
 
 
 def test_it_fails_without_restoring_the_learners(monkeypatch, trusting):

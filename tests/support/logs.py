@@ -57,6 +57,11 @@ def write(place, *values):
     return place, Column.of(values), Column.of(values)
 
 
+def claim_and_commit(log, offsets, token):
+    log.claim(offsets, token)
+    log.commit()
+
+
 def values_until(log, place, end):
     """Poll a place that is being read, until its position reaches `end`."""
     polled = []

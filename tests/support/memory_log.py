@@ -21,6 +21,7 @@ class Transaction:
     committed: bool | None = None  # None while it is open
     unmarked: list = field(default_factory=list)  # The places that have not yet heard how it ended
     offsets: dict = field(default_factory=dict)
+    ending: bool = False  # Whether its commit may be on its way
 
 
 class Entry(NamedTuple):
@@ -76,6 +77,9 @@ class MemoryKafka:
     def settle(self, transaction):
         self.end(transaction, commit=False)
         self.mark(transaction)
+
+    def claims(self):
+        return {place for each in self.unfinished if GROUP_OFFSETS in each.unmarked for place in each.offsets}
 
     # Reading
 
@@ -161,14 +165,15 @@ class MemoryLog:
     def survey(self, partitions):
         kafka, states = self._kafka, [(Stream.STATE, number) for number in partitions]
         events = [(s, n) for s in EVENT_STREAMS for n in partitions if s is Stream.INPUT or n < kafka.homes]
-        group_offsets = dict(kafka.group_offsets)
+        claimed = {number for _, number in kafka.claims() if number in partitions}
+        group_offsets = {place: at for place, at in kafka.group_offsets.items() if place not in kafka.claims()}
         self._meanwhile("survey")
         starts, ends = {place: kafka.starts[place] for place in states + events}, {}
         for places in (states, events):
             self._meanwhile("survey")
             ends |= {place: len(kafka.entries[place]) for place in places}
         ids = {stream: stream.name for stream in Stream}
-        return Survey("group", ids, kafka.homes, group_offsets, starts, ends)
+        return Survey("group", ids, kafka.homes, group_offsets, starts, ends, claimed)
 
     def fence(self):
         self._meanwhile("fence")
@@ -202,12 +207,18 @@ class MemoryLog:
             ends[stream, number] = len(self._kafka.entries[place])
         return ends
 
-    def commit(self, offsets, token):
+    def claim(self, offsets, token):
+        if not self._transaction:
+            self.begin(())
         self._while_open("offsets")
-        if not self._kafka.is_current(self, token):
+        if self._kafka.is_current(self, token):
+            self._transaction.offsets = dict(offsets)
+            self._transaction.unmarked.append(GROUP_OFFSETS)
+
+    def commit(self):
+        if not self._transaction.offsets:
             raise Interrupted("The member is fenced")
-        self._transaction.offsets = dict(offsets)
-        self._transaction.unmarked.append(GROUP_OFFSETS)
+        self._transaction.ending = True
         self._meanwhile("commit")
         if not self._kafka.end(self._transaction, commit=True):
             raise Interrupted("The transaction timed out")

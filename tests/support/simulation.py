@@ -14,7 +14,7 @@ from regretd.streaming.settings import WorkerSettings
 from regretd.streaming.stream import Stream
 from regretd.streaming.worker import Worker
 from tests.support.checker import Violation, Witness, check
-from tests.support.memory_log import GROUP_OFFSETS, TOMBSTONES_KEPT_S, MemoryKafka, MemoryLog
+from tests.support.memory_log import TOMBSTONES_KEPT_S, MemoryKafka, MemoryLog
 from tests.support.traffic import Traffic
 
 STORMY_TURNS, CALM_TURNS = 20, 300
@@ -155,9 +155,9 @@ class Simulation:
         self.compact()
 
     def time_out(self):
-        """Open transactions end. One that has sent its offsets may have a commit on its way."""
+        """Open transactions end. One may have a commit on its way."""
         for transaction in self.kafka.unfinished:
-            self.kafka.end(transaction, commit=GROUP_OFFSETS in transaction.unmarked and self.random.random() < 0.5)
+            self.kafka.end(transaction, commit=transaction.ending and self.random.random() < 0.5)
 
     def rebalance(self):
         self.kafka.rebalance()

@@ -45,7 +45,7 @@ class Assigned:
 
 @dataclass(frozen=True)
 class Survey:
-    """The cluster as a restore finds it. The state's ends are taken after the offsets that a checkpoint must cover."""
+    """The cluster as a restore finds it. The state's ends are taken after the group's offsets, and so cover them."""
 
     group: str
     topic_ids: Mapping[Stream, str]
@@ -53,6 +53,7 @@ class Survey:
     group_offsets: Mapping[Place, int]
     starts: Mapping[Place, int]
     ends: Mapping[Place, int]  # Past open transactions too
+    claimed: Collection[int] = ()  # Partitions whose offsets an open transaction holds. Its records may be yet to come.
 
 
 Write = tuple[Place, Column, Column]  # Keys and values
@@ -79,13 +80,16 @@ class Log(Protocol):
         """Take a new producer if the last one failed or was left in a transaction, which that settles."""
 
     def begin(self, places: Collection[Place]) -> None:
-        """Optional: start on a transaction that will likely write to these. `send` or `fence` must follow."""
+        """Optional: start on a transaction that will likely write to these. `commit` or `fence` must follow."""
+
+    def claim(self, offsets: Mapping[Place, int], token: object) -> None:
+        """Add the offsets to the transaction, without waiting. It will fail unless the token is current."""
 
     def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
         """Add these to the transaction, and wait until they are acknowledged. Returns where each place now ends."""
 
-    def commit(self, offsets: Mapping[Place, int], token: object) -> None:
-        """Add the offsets, which fails unless the token is current, and commit."""
+    def commit(self) -> None:
+        """Once the group has granted the claim."""
 
     def tend(self, committed: Mapping[Place, int]) -> None:
         """Check on the topics, ask where these places end, and delete the rerouted records before these offsets."""

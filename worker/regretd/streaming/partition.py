@@ -157,12 +157,11 @@ class Partition:
     # Committing
 
     def add_state(self, transaction: Transaction) -> None:
-        """Each changed record once, then the checkpoint. The offsets go too, even unchanged: they fence a zombie."""
+        """Each changed record once, then the checkpoint."""
         place, (keys, values) = (Stream.STATE, self.number), self.replica.table.changes()
         self._committing = self._next_checkpoint()
         transaction.write(place, keys, seals.seal(keys, values))
         transaction.write(place, _CHECKPOINT_KEY, seals.seal(_CHECKPOINT_KEY, Column.of([self._committing.encode()])))
-        transaction.offsets.update(self.offsets)
 
     def committed(self, state_end: int) -> None:
         self.replica.checkpoint, self.replica.offset = self._committing, state_end

@@ -25,7 +25,6 @@ class Tally:
 @dataclass
 class Transaction:
     writes: list[Write] = field(default_factory=list)
-    offsets: dict[Place, int] = field(default_factory=dict)
     size_bytes: int = 0
     tally: Tally = field(default_factory=Tally)
     timestamps_ms: list[Integers] = field(default_factory=list)  # Of the events decided

@@ -41,12 +41,12 @@ class Worker:
         self.totals, self._failures = Totals(), Failures()
         self.stepped_at_s = self.progressed_at_s = clock()
         self._assigned: Assigned | None = None
-        self._survey: Survey | None = None  # None until the partitions have begun to restore
+        self._surveys: dict[int, Survey] | None = None  # None until the partitions have begun to restore
         self._polled_at_s = self._tended_at_s = self._surveyed_at_s = self._warned_at_s = 0.0
 
     @property
     def ready(self) -> bool:
-        return self._survey is not None and all(partition.running for partition in self.partitions.values())
+        return self._surveys is not None and all(partition.running for partition in self.partitions.values())
 
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -57,11 +57,13 @@ class Worker:
         """At most one transaction. Returns whether Kafka played along."""
         self.stepped_at_s = self._clock()
         try:
-            if self._assigned and not self._survey:
+            if self._assigned and self._surveys is None:
                 self._poll(0)  # A restore that keeps failing must not hide a rebalance.
                 self._log.fence()
                 if not self._log.joining:
-                    self._begin_restore()
+                    self._begin_restore(list(self.partitions))
+                    self._surveyed_at_s = self._clock()
+                    self._start_restored()
             transaction = self._gather()
             if changed := [partition for partition in self.partitions.values() if partition.changed]:
                 self._commit(transaction, changed)
@@ -121,14 +123,15 @@ class Worker:
         return True
 
     def _commit(self, transaction: Transaction, changed: list[Partition]) -> None:
-        """Records are acknowledged before the offsets go. So the next owner's restore cannot end short of them."""
+        """The next owner waits out a claim, so its restore cannot end short of records that go beside one."""
         assert self._assigned
         self._failures.check(transaction.failed_keys, self._clock())
-        for partition in changed:
-            partition.add_state(transaction)
-        try:
+        try:  # Offsets go even if they are unchanged, since they fence a zombie.
+            self._log.claim({place: at for each in changed for place, at in each.offsets.items()}, self._assigned.token)
+            for partition in changed:
+                partition.add_state(transaction)
             ends = self._log.send(transaction.writes)
-            self._log.commit(transaction.offsets, self._assigned.token)
+            self._log.commit()
         except Interrupted:
             self.totals.aborted += 1
             raise
@@ -168,7 +171,9 @@ class Worker:
         if not self._assigned or self._log.joining:
             return "The group has not yet given this worker its partitions"
         if restoring := [number for number, partition in self.partitions.items() if not partition.running]:
-            held = f"The restore of partitions {sorted(restoring)} is held up by an open transaction on the state topic"
+            held = (
+                f"The restore of partitions {sorted(restoring)} is held up by an open transaction of their last owner"
+            )
         else:
             held = "The input is held up by a producer's open transaction"
         return f"{held}, or its partition has no leader. `kafka-transactions.sh find-hanging` shows a stuck transaction"
@@ -192,34 +197,38 @@ class Worker:
         }
 
     def _abandon(self) -> None:
-        self._survey, self.lag = None, {}
+        self._surveys, self.lag = None, {}
         for number, partition in self.partitions.items():
             partition.abandon()
             for stream in (Stream.STATE, *EVENT_STREAMS):
                 self._log.stop_reading((stream, number))
 
-    def _begin_restore(self) -> None:
-        self._survey, self._surveyed_at_s = self._log.survey(list(self.partitions)), self._clock()
-        for number, partition in self.partitions.items():
-            partition.begin_restore(self._survey)
+    def _begin_restore(self, numbers: list[int]) -> None:
+        survey = self._log.survey(numbers)
+        self._surveys = (self._surveys or {}) | dict.fromkeys(numbers, survey)
+        for number in numbers:
+            partition = self.partitions[number]
+            partition.begin_restore(survey)
             if partition.records_to_restore:
                 self._log.read_from((Stream.STATE, number), partition.replica.offset)
-        self._start_restored()
 
     def _start_restored(self) -> None:
         for number, partition in self.partitions.items():
-            if not self._survey or partition.running or partition.records_to_restore:
+            if self._surveys is None or partition.running or partition.records_to_restore:
                 continue
-            place = (Stream.STATE, number)
+            place, survey = (Stream.STATE, number), self._surveys[number]
+            if number in survey.claimed:
+                self._begin_restore([number])
+                continue
             self._log.stop_reading(place)
-            checkpoint, findings = examine(number, partition.replica, self._survey)
-            in_doubt = findings and not trespass(partition.replica, self._survey.group)
+            checkpoint, findings = examine(number, partition.replica, survey)
+            in_doubt = findings and not trespass(partition.replica, survey.group)
             if in_doubt and self._log.survey([number]).ends[place] != partition.state_end:
                 raise Interrupted(f"Another worker is writing the state of partition {number}")
             if partition.drop_if_stale(checkpoint.records):
                 raise Interrupted(f"The state of partition {number} was compacted meanwhile, and must be read again")
             if findings:
-                raise refusal(findings, self._survey.group)
+                raise refusal(findings, survey.group)
             partition.start(checkpoint)
             for place, offset in partition.offsets.items():
                 self._log.read_from(place, offset)

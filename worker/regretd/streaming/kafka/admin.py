@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
+from kafka.protocol.consumer import OffsetFetchRequest
 
 from regretd.contract.settings import Limits
 from regretd.errors import Interrupted, Refusal
 from regretd.streaming.findings import Finding
+from regretd.streaming.kafka import internals
+from regretd.streaming.kafka.brokers import check
 from regretd.streaming.kafka.clients import connect, translated
 from regretd.streaming.log import Survey
 from regretd.streaming.settings import Connection, Topics
@@ -25,6 +28,7 @@ POLICIES = {
 _STATE_SEGMENT_BYTES = 32 * 2**20  # Small, since the newest segment is never compacted and restores must read it.
 _SPREAD_TO_BROKERS_S = 10
 _NO_GROUP = errors.GroupIdNotFoundError.__name__
+_CLAIMED = errors.UnstableOffsetCommitError.errno
 
 
 class Topic(NamedTuple):
@@ -144,17 +148,23 @@ class Admin:
         homes = found[Stream.REROUTED].partitions
         states = [(Stream.STATE, number) for number in partitions]
         events = [(stream, n) for stream in EVENT_STREAMS for n in partitions if n < found[stream].partitions]
-        with self._asking("Reading the group's offsets") as client:
-            committed = client.list_group_offsets(self.topics.name)[self.topics.name]
-        group_offsets = {
-            (self._streams[partition.topic], partition.partition): position.offset
-            for partition, position in committed.items()
-            if partition.topic in self._streams and position.offset >= 0
-        }
+        group_offsets, claimed = self._group_offsets(events)
         starts = self.offsets(states + events, OffsetSpec.EARLIEST)
         ids = {stream: topic.id for stream, topic in found.items()}
         ends = self.offsets(states, OffsetSpec.LATEST) | self.offsets(events, OffsetSpec.LATEST)  # In this order
-        return Survey(self.topics.name, ids, homes, group_offsets, starts, ends)
+        return Survey(self.topics.name, ids, homes, group_offsets, starts, ends, claimed)
+
+    def _group_offsets(self, places: Collection[Place]) -> tuple[dict[Place, int], set[int]]:
+        """Those that stand, and the partitions for which an open transaction has sent others."""
+        wanted = [(self.topics.of(stream), [n for s, n in places if s is stream]) for stream in EVENT_STREAMS]
+        request = OffsetFetchRequest(version=7, group_id=self.topics.name, topics=wanted, require_stable=True)
+        with self._asking("Reading the group's offsets") as client:
+            answer = internals.ask_coordinator(client, self.topics.name, request)
+            found = {(self._streams[t.name], p.partition_index): p for t in answer.topics for p in t.partitions}
+            codes = [(each.error_code, self.topics.of(stream)) for (stream, _), each in found.items()]
+            check([(answer.error_code, self.topics.name), *(code for code in codes if code[0] != _CLAIMED)])
+        offsets = {place: each.committed_offset for place, each in found.items() if each.committed_offset >= 0}
+        return offsets, {number for (_, number), each in found.items() if each.error_code == _CLAIMED}
 
     def offsets(self, places: Collection[Place], which: Any) -> dict[Place, int]:
         """Read uncommitted: an open transaction would hide committed records that lie beyond it."""

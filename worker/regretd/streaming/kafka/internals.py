@@ -6,7 +6,7 @@ import time
 from concurrent.futures import Future
 from typing import Any
 
-from kafka import KafkaConsumer
+from kafka import KafkaAdminClient, KafkaConsumer
 from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 from kafka.net.connection import KafkaConnection
 
@@ -53,6 +53,13 @@ def dial(consumer: KafkaConsumer, node: int) -> Future[tuple[socket.socket, floa
     dialled: Future[tuple[socket.socket, float]] = Future()
     manager.call_soon(in_turn).add_callback(dialled.set_result).add_errback(dialled.set_exception)
     return dialled
+
+
+def ask_coordinator(admin: KafkaAdminClient, group: str, request: Any) -> Any:
+    async def ask() -> Any:
+        return await admin._manager.send(request, node_id=(await admin._find_coordinator_ids([group]))[group])
+
+    return admin._manager.run(ask)
 
 
 def topic_id(consumer: KafkaConsumer, topic: str) -> str:

@@ -100,15 +100,17 @@ class KafkaLog:
         with self._writing() as writer:
             writer.begin(places)
 
+    def claim(self, offsets: Mapping[Place, int], token: object) -> None:
+        with self._writing() as writer:
+            writer.claim(offsets, token)
+
     def send(self, writes: Sequence[Write]) -> Mapping[Place, int]:
         with self._writing() as writer:
             return writer.send(writes)
 
-    def commit(self, offsets: Mapping[Place, int], token: object) -> None:
+    def commit(self) -> None:
         with self._writing() as writer:
-            writer.send_offsets(offsets, token)
-            # With a fetch sent any sooner, the events that came after it would miss the next transaction.
-            if writer.commit(meanwhile=self._reader.fetch_ahead):
+            if writer.commit():
                 self._drop_writer()
 
     def tend(self, committed: Mapping[Place, int]) -> None:

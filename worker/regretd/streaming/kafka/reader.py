@@ -92,11 +92,6 @@ class Reader:
                 self._ask()
         return polled
 
-    def fetch_ahead(self) -> None:
-        """For a caller that is about to poll."""
-        with translated("Fetching"):
-            self._ask()
-
     def _hand_out(self, cursors: list[_Cursor]) -> list[Fetched]:
         polled: list[Fetched] = []
         size = 0

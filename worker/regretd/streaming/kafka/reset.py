@@ -7,7 +7,6 @@ from kafka.admin import OffsetSpec
 from kafka.structs import ConsumerGroupMetadata
 
 from regretd.contract import state
-from regretd.engine.column import Column
 from regretd.engine import seals
 from regretd.engine.column import Column
 from regretd.errors import RegretdError
@@ -40,6 +39,9 @@ class Reset:
         self._wrong_policies = self._admin.wrong_policies(self._admin.configs())
         findings = list(self._wrong_policies)
         survey = self._admin.survey(range(min(found[Stream.INPUT].partitions, found[Stream.STATE].partitions)), found)
+        if survey.claimed:
+            self._require_no_workers()
+            raise RegretdError("A worker has left a transaction open. Nothing was changed; try again once it times out")
         for number, replica in replicas(self._connection, self._topics, progress):
             if (Stream.STATE, number) not in survey.starts:
                 continue
@@ -66,8 +68,8 @@ class Reset:
         if self._writes:
             name = f"{self._topics.name}-{uuid.uuid4().hex}"
             with closing(Writer(self._connection, self._topics, [Stream.STATE], _TIMEOUT_MS, name)) as writer:
+                writer.claim(self._offsets, ConsumerGroupMetadata())  # No member, as the group is empty
                 writer.send(self._writes)
-                writer.send_offsets(self._offsets, ConsumerGroupMetadata())  # No member, as the group is empty
                 writer.commit()
 
     def plan_start_over(self, progress: Progress) -> set[str]:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,14 +23,17 @@ _NO_LEADER_EPOCH = -1
 
 
 class Transactor:
-    def __init__(self, brokers: Brokers, config: Mapping[str, Any], timeout_ms: int, name: str, group: str) -> None:
-        self._brokers, self.name, self._group = brokers, name, group
+    def __init__(
+        self, brokers: Brokers, for_group: Brokers, config: Mapping[str, Any], timeout_ms: int, name: str, group: str
+    ) -> None:
+        self._brokers, self._for_group, self.name, self._group = brokers, for_group, name, group
         self._producer = producer = Producer(brokers, config, timeout_ms, name)
         self._who = {"transactional_id": name, "producer_id": producer.id, "producer_epoch": producer.epoch}
         self._add_group = AddOffsetsToTxnRequest(version=2, group_id=group, **self._who)
         self._end = EndTxnRequest(version=2, committed=True, **self._who)
         self._begun_at_s = 0.0
-        self._beginning: Hear | None = None  # From `begin` until `send`
+        self._beginning: Hear | None = None  # From `begin` until something is added
+        self._claiming: Hear | None = None
         self._added: set[TopicPartition] = set()
         self._group_added = False
 
@@ -48,15 +51,12 @@ class Transactor:
         self._beginning = start(self._brokers, partial(self._add, partitions))
 
     def send(self, queues: Queues) -> dict[TopicPartition, int]:
-        if hear := self._beginning:
-            self._beginning = None
-            hear()
-        if not (self._group_added and self._added.issuperset(queues)):
-            start(self._brokers, partial(self._add, queues))()
+        self._include(queues)
         return self._producer.send(queues)
 
-    def send_offsets(self, offsets: Mapping[TopicPartition, int], member: Any) -> None:
-        """The group refuses them, unless the member is of its current generation."""
+    def claim(self, offsets: Mapping[TopicPartition, int], member: Any) -> None:
+        """`commit` hears the answer. The group refuses the offsets, unless the member is of its current generation."""
+        self._include(())
         topics = [
             (topic, [(number, offsets[TopicPartition(topic, number)], _NO_LEADER_EPOCH, "") for number in numbers])
             for topic, numbers in _by_topic(offsets)
@@ -71,27 +71,34 @@ class Transactor:
             **self._who,
         )
 
-        def attempt() -> None:
-            answer = self._brokers.ask(self._brokers.coordinator(GROUP, self._group), request)
-            check([(each.error_code, topic.name) for topic in answer.topics for each in topic.partitions])
+        def send() -> Hear:
+            receipt = brokers.send(brokers.coordinator(GROUP, self._group), request)
+            return lambda: check([(p.error_code, t.name) for t in brokers.answer(receipt).topics for p in t.partitions])
 
-        persist(self._brokers, attempt)
+        brokers = self._for_group
+        self._claiming = start(brokers, send)
 
-    def commit(self, meanwhile: Callable[[], None]) -> bool:
+    def commit(self) -> bool:
         """Returns whether it took more than one attempt, so that a copy may still be on its way."""
+        assert self._claiming, "Without a claim, nothing would fence a zombie"
+        self._claiming()
         attempts = 0
 
-        def send() -> Hear:
+        def attempt() -> None:
             nonlocal attempts
             attempts += 1
-            receipt = self._tell_coordinator(self._end)
-            return lambda: check([(self._brokers.answer(receipt).error_code, self.name)])
+            check([(self._brokers.answer(self._tell_coordinator(self._end)).error_code, self.name)])
 
-        hear = start(self._brokers, send)
-        meanwhile()
-        hear()
-        self._added, self._group_added = set(), False
+        persist(self._brokers, attempt)
+        self._added, self._group_added, self._claiming = set(), False, None
         return attempts > 1
+
+    def _include(self, partitions: Collection[TopicPartition]) -> None:
+        if hear := self._beginning:
+            self._beginning = None
+            hear()
+        if not (self._group_added and self._added.issuperset(partitions)):
+            start(self._brokers, partial(self._add, partitions))()
 
     def _add(self, partitions: Collection[TopicPartition]) -> Hear:
         """Both requests go on one link, where the broker takes them in turn. Side by side, one would be refused."""

@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -40,8 +40,9 @@ class Writer:
         self._timeout_s, self._batch_bytes = timeout_ms / 1000, batch_bytes
         self._client = connect(KafkaConsumer, connection, retry_backoff_ms=20)  # It only finds and dials brokers.
         self._brokers = brokers = Brokers(self._client)
+        self._for_group = Brokers(self._client)  # A broker takes one link's requests in turn.
         config, wanted = tunables(connection), {stream: topics.of(stream) for stream in streams}
-        self._take_id = partial(Transactor, brokers, config, timeout_ms, group=topics.name)
+        self._take_id = partial(Transactor, brokers, self._for_group, config, timeout_ms, group=topics.name)
         try:
             with self._doing("Starting a producer"):
                 brokers.follow(wanted.values())
@@ -56,6 +57,7 @@ class Writer:
 
     def close(self) -> None:
         self._brokers.close()
+        self._for_group.close()
         self._client.close(autocommit=False)
 
     @property
@@ -79,14 +81,14 @@ class Writer:
             )
         return {place: ends[partition] for place, _, _ in writes if (partition := self._partition(place)) in ends}
 
-    def send_offsets(self, offsets: Mapping[Place, int], member: Any) -> None:
+    def claim(self, offsets: Mapping[Place, int], member: Any) -> None:
         with self._doing("Committing"):
-            self._turns[0].send_offsets({self._partition(place): offset for place, offset in offsets.items()}, member)
+            self._in_good_time().claim({self._partition(place): offset for place, offset in offsets.items()}, member)
 
-    def commit(self, meanwhile: Callable[[], None] = lambda: None) -> bool:
+    def commit(self) -> bool:
         """Returns whether a copy of the commit may still be on its way, to end a later transaction early."""
         with self._doing("Committing"):
-            repeated = self._turns[0].commit(meanwhile)
+            repeated = self._turns[0].commit()
         self._turns.rotate()
         return repeated
 
@@ -99,7 +101,7 @@ class Writer:
 
     @contextlib.contextmanager
     def _doing(self, what: str) -> Iterator[None]:
-        self._brokers.deadline_s = time.monotonic() + self._timeout_s
+        self._brokers.deadline_s = self._for_group.deadline_s = time.monotonic() + self._timeout_s
         with translated(what):
             yield
 
