@@ -73,7 +73,7 @@ def test_unknown_fields_and_spacing_make_no_new_shapes():
     values = [
         b'{"losses":[%b0,1],"trace":%b}' % (b" " * n, json.dumps([None, {"é": "\n"}] * n).encode()) for n in range(99)
     ]
-    decoder = Decoder(Limits())
+    decoder = Decoder(Limits(), patience=0)
     list(decoder.decode(Column.of([b"k"] * len(values)), Column.of(values)))
     assert len(decoder._shapes) == 1
 

@@ -2,9 +2,8 @@
 
 import json
 
-from regretd.contract.settings import LearnerSettings, Limits
+from regretd.contract.settings import Limits
 from regretd.engine import backup, summary
-from regretd.engine.engine import Engine
 from regretd.engine.records import Record
 from tests.support import playing
 
@@ -111,7 +110,7 @@ def process(engine, values):
 
 
 def new_engine():
-    return Engine(LearnerSettings(), LIMITS)
+    return playing.Player(LIMITS.model_dump()).engine
 
 
 def check(source):

@@ -72,20 +72,13 @@ def _column(one, column):
 
 def require_alike(keys, values, limits, default_key=None):
     """Returns how many events were read by their shapes."""
-    by_shapes, alone, parsed = Decoder(limits, patience=0), Decoder(limits), []
-    alone._by_shapes = _all_in_doubt
+    by_shapes, alone, parsed = Decoder(limits, patience=0), Decoder(limits, patience=len(values)), []
     list(read(by_shapes, keys * 3, values * 3, default_key))  # So that each shape has its verdict
     parse, by_shapes.parser.parse = by_shapes.parser.parse, lambda value: parsed.append(value) or parse(value)
     readings = read(by_shapes, keys, values, default_key), read(alone, keys, values, default_key)
     for value, quick, careful in zip(values, *readings, strict=True):
         assert quick == careful, (value, quick, careful)
     return len(values) - len(parsed)
-
-
-def _all_in_doubt(keys, values, default_key):
-    events = e.Events.of([{"key": key or default_key} for key in keys.tolist()], values.__getitem__)
-    events.arrays.heads["skip"] = True
-    return events
 
 
 def check(source, count=4):

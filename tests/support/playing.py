@@ -42,7 +42,7 @@ def process(engine, keys, values, *more):
 class Player:
     def __init__(self, limits=None, table=None, **defaults):
         self.engine = Engine(LearnerSettings(**defaults), Limits(**limits or {}), table)
-        self.engine.decoder = Decoder(self.engine.limits, patience=1)  # So that few events are enough to share a shape
+        self.engine.decoder = Decoder(self.engine.limits, patience=0)  # So that few events are enough to share a shape
         self.table = self.engine.table
 
     def outcomes(self, events, key=b"k"):

@@ -12,6 +12,7 @@ import click
 from regretd.cli.extras import needs_extra
 from regretd.cli.file_options import as_flags, file_options, opened, require_a_table
 from regretd.cli.options import flag, settings_options
+from regretd.cli.tuning import tune_memory
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.errors import BadSettings, RegretdError
 from regretd.files.options import FORMATS, FileOptions
@@ -51,6 +52,8 @@ def replay(
     from regretd.engine import backup
     from regretd.files.reading import read
     from regretd.files.replay import Replay
+
+    tune_memory()
 
     def new_replay(defaults: LearnerSettings) -> Replay:
         return Replay(defaults, limits, options.key, bandit)

@@ -5,10 +5,13 @@ Left alone, numba optimises and assembles each function with all that it calls, 
 
 from typing import Any
 
+from llvmlite.binding import Linkage
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import register_pass
 from numba.core.typed_passes import NopythonTypeInference
+
+_NEEDLESS = {"inline_closure_likes", "nopython_rewrites"}  # For closures and array expressions, which helpers lack
 
 
 class HelperCompiler(Compiler):  # type: ignore[misc]
@@ -17,7 +20,8 @@ class HelperCompiler(Compiler):  # type: ignore[misc]
         self.state.targetctx = context = self.state.targetctx.subtarget()
         context.get_executable = lambda *_: object()  # Python never calls it, but callers find its code by this.
         [manager] = super().define_pipelines()
-        manager.passes = [(_Typing if step is NopythonTypeInference else step, text) for step, text in manager.passes]
+        needed = [(step, text) for step, text in manager.passes if step.name() not in _NEEDLESS]
+        manager.passes = [(_Typing if step is NopythonTypeInference else step, text) for step, text in needed]
         manager.finalize()
         return [manager]
 
@@ -28,11 +32,22 @@ class _Unbuilt(JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """Only now, when a kernel asks, is all that it calls linked in."""
+        whole, reached = self._final_module.clone(), [self]
+        for library in reached:
+            if isinstance(library, _Unbuilt):
+                reached += [each for each in dict.fromkeys(library._linking_libraries) if each not in reached]
+        for library in sorted(reached[1:], key=lambda each: not isinstance(each, _Unbuilt)):
+            module = library._final_module if isinstance(library, _Unbuilt) else library._get_module_for_linking()
+            whole.link_in(module, preserve=True)
+        for function in whole.functions:
+            if not function.is_declaration and function.linkage == Linkage.external:
+                function.linkage = Linkage.linkonce_odr  # So that it can be linked twice, and dropped once inlined
+        return whole
 
 
 class _Typing(NopythonTypeInference):  # type: ignore[misc]

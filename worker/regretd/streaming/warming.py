@@ -3,11 +3,12 @@
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from regretd.contract.settings import LearnerSettings, Limits
-from regretd.engine import records, seals
+from regretd.engine import entries, records, running, seals
+from regretd.engine.decoding import Decoder
 from regretd.engine.engine import Engine
 from regretd.engine.table import Table
 from regretd.errors import RegretdError
-from regretd.jit.structs import address_of
+from regretd.jit.structs import address_of, compiled
 from regretd.learning.rule import all_rules
 from regretd.streaming.homes import homes_of
 from regretd.streaming.kafka import batches
@@ -18,11 +19,14 @@ def warm_up() -> None:
     for rule in all_rules().values():
         for function in rule.kernels.values():
             address_of(function)
+    for kernel in (entries.get, running.abandon, running.accept, running.begin_alone):
+        compiled(kernel)
     batch = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=2**20)
     batch.append(0, b"key", b'{"ask": {"experts": 2}, "id": "request"}')
     batch.close()
     [fetched] = batches.decode((Stream.INPUT, 0), 0, bytes(batch.buffer()), (), 2**20)
     keys, engine, restored = fetched.records.keys, Engine(LearnerSettings(), Limits()), Table()
+    engine.decoder = Decoder(engine.limits, patience=0)
     homes_of(keys, 1)
     for results in engine.process(keys, fetched.records.values):
         if results.rejections:

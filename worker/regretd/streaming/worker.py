@@ -17,7 +17,7 @@ from regretd.streaming.transaction import Totals, Transaction
 
 logger = logging.getLogger(__name__)
 
-_TRANSACTION_BYTES = 32 * 2**20
+_TRANSACTION_BYTES = 16 * 2**20
 _IDLE_WAIT_S = 0.2
 _BACKLOG_WAIT_S = 0.02
 _POLL_AT_LEAST_EVERY_S = 0.25

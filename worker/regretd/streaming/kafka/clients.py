@@ -28,8 +28,8 @@ _TUNABLE = {
     "reconnect_backoff_max_ms": 1000,
     "metadata_max_age_ms": 5000,  # So that added partitions are noticed.
     "fetch_max_wait_ms": 100,
-    "fetch_max_bytes": 6 * 2**20,
-    "max_partition_fetch_bytes": 3 * 2**20,
+    "fetch_max_bytes": 2 * 2**20,
+    "max_partition_fetch_bytes": 2**20,
     "max_request_size": 4 * 2**20,
 }
 _FIXED = {
