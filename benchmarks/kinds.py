@@ -1,17 +1,20 @@
 """CPU time per event of each kind, through `run`, `replay` and the Python API: `python -m benchmarks.kinds`."""
 
-import subprocess
-import sys
+import os
 import time
 from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import orjson
 import psutil
+from threadpoolctl import threadpool_limits
 
 import regretd
+from regretd.cli.replay import replay
 from regretd.local.broker import Broker
 from tests.support.pipeline import Pipeline, eventually
 
@@ -78,16 +81,12 @@ def through_run(pipeline: Pipeline, events: list[tuple[str, dict]]) -> float:
     return sum(process.cpu_times()[:2]) - began
 
 
-def through_replay(folder: Path, events: list[tuple[str, dict]]) -> float:
-    """Less the time to start, which a file of one event shows."""
-    times = []
-    for part in (events[:1], events):
-        (folder / "events.jsonl").write_bytes(b"".join(orjson.dumps({"key": k, **e}) + b"\n" for k, e in part))
-        began = sum(psutil.Process().cpu_times()[2:4])
-        replay = [sys.executable, "-m", "regretd", "replay", folder / "events.jsonl"]
-        subprocess.run(replay, stdout=subprocess.DEVNULL, check=True)
-        times.append(sum(psutil.Process().cpu_times()[2:4]) - began)
-    return times[1] - times[0]
+def through_replay(path: Path) -> float:
+    """In this process, since a start varies by as much as the events take."""
+    with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+        began = time.process_time()
+        replay.main([str(path)], standalone_mode=False)
+        return time.process_time() - began
 
 
 def through_api(kind: str, n: int, count: int) -> float:
@@ -113,17 +112,20 @@ if __name__ == "__main__":
     with (
         TemporaryDirectory() as folder,
         Broker(Path(folder, "kafka")) as broker,
-        Pipeline(broker.address, Path(folder)) as pipeline,
+        Pipeline(broker.address, Path(folder), show_logs=False) as pipeline,
     ):
+        threadpool_limits(1)
+        path = Path(folder, "events.jsonl")
         pipeline.start("--session-timeout-ms", 60_000)
         print(f"CPU us an event\n{'kind':15} {'size':>5} {'run':>8} {'replay':>8} {'API':>8}")
         for kind, sizes in KINDS.items():
             for n, count in sizes.items():
                 events = list(events_of(kind, n, count, min(KEYS, count // 100)))
-                us = [
-                    1e6 * seconds / len(events)
-                    for seconds in (through_run(pipeline, events), through_replay(Path(folder), events))
-                ]
-                us.append(1e6 * through_api(kind, n, count // 5) / (count // 5))
+                path.write_bytes(b"".join(orjson.dumps({"key": key, **event}) + b"\n" for key, event in events))
+                us = (
+                    1e6 * through_run(pipeline, events) / len(events),
+                    1e6 * median(through_replay(path) for _ in range(3)) / len(events),
+                    1e6 * median(through_api(kind, n, count // 5) for _ in range(3)) / (count // 5),
+                )
                 print(f"{kind:15} {n:5}", *(f"{each:8.2f}" for each in us), flush=True)
         broker.kill()

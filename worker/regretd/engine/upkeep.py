@@ -6,7 +6,7 @@ import numpy as np
 
 from regretd.contract.rejections import shown
 from regretd.contract.state import SEPARATOR
-from regretd.engine import backup, records, text
+from regretd.engine import backup, records
 from regretd.engine.case import Case
 from regretd.engine.records import SERIAL, Record
 from regretd.engine.reshaping import check_settings, check_size, install, unknown_learner
@@ -29,22 +29,22 @@ def _existing(case: Case) -> Record:
 
 
 def _retire(case: Case) -> None:
-    record, leaving = _existing(case), case.given
+    record, leaving = _existing(case), {name.encode(errors="surrogatepass"): name for name in case.given}
     if not record.names:
         raise BadEvent("wrong_shape", "retire needs named experts; in a list, send null for one that is absent")
-    positions = {name: position for position, name in enumerate(text.listed(record.names))}
-    if strangers := [name for name in leaving if name not in positions]:
-        raise BadEvent("wrong_shape", f"retire has {shown(strangers[0])}; use this learner's experts, {case.known()}")
-    for name in leaving:
-        positions.pop(name, None)
-    if not positions:
-        raise BadEvent("wrong_shape", f"retire has {shown(leaving)}, which leaves no expert; use delete")
+    known = record.names.split(SEPARATOR)[:-1]
+    if strangers := set(leaving).difference(known):
+        stranger = next(name for encoded, name in leaving.items() if encoded in strangers)
+        raise BadEvent("wrong_shape", f"retire has {shown(stranger)}; use this learner's experts, {case.known()}")
+    staying = [position for position, name in enumerate(known) if name not in leaving]
+    if not staying:
+        raise BadEvent("wrong_shape", f"retire has {shown(case.given)}, which leaves no expert; use delete")
     if leaving:
-        staying, header = list(positions.values()), record.profile.rule.header
+        header, names = record.profile.rule.header, SEPARATOR.join([*(known[position] for position in staying), b""])
         row = np.append(record.row[:header], record.row[header:].reshape(-1, record.size)[:, staying])
         row[at.THEOREM] = at.VOID
         tags = (record.tags if len(record.tags) else np.arange(record.size + 1.0))[[*staying, -1]]
-        install(case, replace(record, size=len(staying), row=row, tags=tags, names=text.joined(positions)), True)
+        install(case, replace(record, size=len(staying), row=row, tags=tags, names=names), True)
 
 
 def _configure(case: Case) -> None:
