@@ -52,6 +52,9 @@ def begin_alone(work: Work, fields: bytes) -> None:
     events.numbers_used, events.text_used = 0, e.span_of(events, 0, e.KEY).length
     if len(fields) > min(8 * len(events.numbers), len(events.text) - events.text_used - 8):
         raise Full("events")
+    for column in range(e.KEY + 1, e.COLUMNS):
+        span = e.span_of(events, 0, column)
+        span.first = span.count = span.start = span.length = 0
     e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[arg-type]
     work.event = work.spent = work.replied = work.answered = 0
 
