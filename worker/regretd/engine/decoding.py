@@ -22,8 +22,8 @@ from regretd.jit import Octets
 _EVENTS_AT_ONCE, _BYTES_AT_ONCE = 8192, 2**20  # So that their arrays stay in the processor's cache
 _SHAPE_BYTES_KEPT = 2**22
 _RARE = {"ask", *e.UPKEEP}  # Actions whose values Python may need
-_FIRST_EVENTS = 500  # Times the patience. They are read alone too, so that a small file need not compile the splitter.
 _PATIENCE = 8  # So few events are read alone. A verdict costs as much as twenty, and so does setting out to split.
+_FIRST_BYTES = 2**15  # Times the patience. These are read alone too, so a small file need not compile the splitter.
 # A shape's numbers come in the order of its text, which must be the order that `encode` gives them.
 _DISORDERED = re.compile(rb'"im".*"re"|"(re|im|experts|dimension)".*"\1"', re.DOTALL)
 
@@ -31,7 +31,7 @@ _DISORDERED = re.compile(rb'"im".*"re"|"(re|im|experts|dimension)".*"\1"', re.DO
 class Decoder:
     def __init__(self, limits: Limits, patience: int = _PATIENCE) -> None:
         self.parser, self._judge, self._patience = Parser(limits), Parser(Limits()), patience
-        self._shapes, self._seen = Table(), 0
+        self._shapes, self._bytes_seen = Table(), 0
 
     def decode(self, keys: Column, values: Column, default_key: bytes | None = None) -> Iterator[Events]:
         """All the records in order, a bounded number at a time. `default_key` serves those that name no learner."""
@@ -42,8 +42,8 @@ class Decoder:
             yield self._decode(keys.take(some), values.take(some), default_key or b"")
 
     def _decode(self, keys: Column, values: Column, default_key: bytes) -> Events:
-        self._seen += len(values)
-        if few := len(values) <= self._patience or self._seen <= self._patience * _FIRST_EVENTS:
+        self._bytes_seen += int(values.lengths.sum())
+        if few := len(values) <= self._patience or self._bytes_seen < self._patience * _FIRST_BYTES:
             events, doubtful = Events(len(values), 0, 0, values.__getitem__), list(range(len(values)))
         else:
             events = self._by_shapes(keys, values, default_key)
