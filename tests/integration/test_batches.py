@@ -90,7 +90,9 @@ def test_headers_are_skipped_even_with_a_name_that_is_not_utf_8(pipeline, fetche
     headers = [[("trace", b"1"), ("null", None)], [("??", b"v")], []]
     built = batch(0, [(delta, 0, b"key", b"value", own) for delta, own in enumerate(headers)])
     # No client library will send such a name, so it is framed here.
-    monkeypatch.setattr(batches, "frame", lambda *_: [(memoryview(bytearray(built.replace(b"??", b"\xff\xfe"))), 3)])
+    monkeypatch.setattr(
+        batches, "frame", lambda *_: iter([(memoryview(bytearray(built.replace(b"??", b"\xff\xfe"))), 3)])
+    )
     with closing(
         Writer(Connection(brokers=pipeline.brokers), Topics(name=pipeline.name), [PLACE[0]], 30_000)
     ) as writer:
