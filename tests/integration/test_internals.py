@@ -6,7 +6,7 @@ from contextlib import closing
 from importlib.metadata import requires, version
 
 import pytest
-from kafka import KafkaConsumer
+from kafka import KafkaAdminClient, KafkaConsumer
 from kafka.net.connection import KafkaConnection
 from kafka.net.transport import KafkaTCPTransport
 
@@ -20,6 +20,7 @@ USED = {
     "_build_transport connection_delay update_backoff reset_backoff",
     "consumer._coordinator": "need_rejoin request_rejoin reset_generation poll_heartbeat "
     "ensure_active_group_async _heartbeat_enabled _heartbeat_loop_future",
+    "admin": "_manager.send _manager.run _find_coordinator_ids",
     "connection": "_reauth.session_lifetime_ms",
     "transport": "_sock _sock_recv",
 }
@@ -28,8 +29,13 @@ PATHS = [f"{owner}.{name}" for owner, names in USED.items() for name in names.sp
 
 @pytest.fixture
 def roots(pipeline):
-    with closing(connect(KafkaConsumer, Connection(brokers=pipeline.brokers), group_id=pipeline.name)) as consumer:
-        yield {"consumer": consumer, "connection": KafkaConnection(None), "transport": KafkaTCPTransport(None, None)}
+    connection = Connection(brokers=pipeline.brokers)
+    with (
+        closing(connect(KafkaConsumer, connection, group_id=pipeline.name)) as consumer,
+        closing(connect(KafkaAdminClient, connection)) as admin,
+    ):
+        unopened = {"connection": KafkaConnection(None), "transport": KafkaTCPTransport(None, None)}
+        yield {"consumer": consumer, "admin": admin, **unopened}
 
 
 def has(found, names):
