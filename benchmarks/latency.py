@@ -33,6 +33,7 @@ class Latency:
         with track.input_topic() as topic, open_heat(track, entrant, topic) as heat:
             load(track.address, topic, self.backlog.scaled(scale))
             with heat.running():
+                heat.await_assignment()
                 heat.drain()
                 waits_s = _send_steadily(track, heat, topic, self.paced.scaled(scale))
             p50, p99 = 1e3 * np.percentile(waits_s[int(len(waits_s) * UNCOUNTED_SHARE) :], [50, 99])

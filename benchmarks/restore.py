@@ -30,6 +30,7 @@ def _measure(track: Track, learners: int, entrant: Entrant) -> Result:
     with track.input_topic() as topic, open_heat(track, entrant, topic) as heat:
         load(track.address, topic, Workload(events=learners, keys=learners))
         with heat.running():
+            heat.await_assignment()
             heat.drain()
         load(track.address, topic, WAITING)
 

@@ -16,7 +16,6 @@ from tests.support.audit import READER
 from tests.support.pipeline import Pipeline, eventually
 
 LEARNERS = 10_000
-TARGETS_S = {signal.SIGTERM: 3, signal.SIGKILL: 15}
 
 
 def takeover_s(pipeline: Pipeline, request: signal.Signals) -> float:
@@ -54,9 +53,9 @@ def main(runs: int) -> None:
         load(pipeline.brokers, pipeline.topic("losses"), Workload(events=10 * LEARNERS, keys=LEARNERS))
         first = pipeline.start()
         eventually(lambda: first.metrics()["learners", "experts"] == LEARNERS)
-        for request, target_s in TARGETS_S.items():
+        for request in (signal.SIGTERM, signal.SIGKILL):
             times_s = [takeover_s(pipeline, request) for _ in range(runs)]
-            print(f"{request.name}: median {median(times_s):.1f} s, worst {max(times_s):.1f} s (target {target_s} s)")
+            print(f"{request.name}: median {median(times_s):.1f} s, worst {max(times_s):.1f} s")
 
 
 if __name__ == "__main__":
