@@ -46,8 +46,11 @@ class Replay:
             yield from self._backtest(part)
         else:
             written = functools.cache(part.events)  # Only a rejection or a report needs it.
-            events = self._events(part, lambda row: written().values[row])
-            yield from self._played(self._committed(self.engine.apply(events)), part, lambda row: written().values[row])
+
+            def sent(row: int) -> bytes:
+                return written().values[row]
+
+            yield from self._played(self._committed(self.engine.apply(self._events(part, sent))), part, sent)
 
     def _played(
         self, slices: Iterable[Results], part: Batch | Rounds, event: Callable[[int], bytes]
