@@ -60,7 +60,7 @@ class Decoder:
                 if not _RARE.isdisjoint(event):
                     events.parsed[index] = event
             except Exception as error:
-                key = key or self.parser.envelope(value).get("key", "").encode() or default_key
+                key = self.parser.apparent_key(key, value) or default_key
                 faults[index] = blame(error, key)
                 encoded.append(encode({"key": key}))
         events.fill(doubtful, encoded)

@@ -14,7 +14,7 @@ from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import Rejection, shown, too_large
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import Damaged, NewerFormat
-from regretd.engine import entries, reshaping, running, upkeep, writing
+from regretd.engine import actions, entries, reshaping, running, upkeep, writing
 from regretd.engine import events as e
 from regretd.engine.case import Case
 from regretd.engine.column import Column
@@ -58,7 +58,7 @@ class Engine:
             min(limits.max_state_bytes, 2**62),
             min(limits.max_name_bytes, 2**62),
         )
-        work.table, work.round = self.table.entries, Round()
+        work.table, work.round, work.kernels = self.table.entries, Round(), actions.ADDRESSES
         self._helps: dict[str, Callable[[Case], None]] = {
             "learner": reshaping.Founder(defaults).create,
             "kind": reshaping.decide_kind,
@@ -133,6 +133,8 @@ class Engine:
             entries.undo(work.table, work.attempt)
         if isinstance(stop, Full):
             self._grow(need)
+        elif need == "kernel":
+            actions.load(work.kernel)
         elif need == "one_thread":  # The number of threads changes the last bits of LAPACK's results.
             self._threads, work.one_thread = _thread_pools().limit(limits=1), True
         else:
@@ -180,10 +182,8 @@ class Engine:
                 rejection.partition, rejection.offset = origins[index].tolist()
             rejections.append((first + index, rejection))
         counts = zip(ACTIONS, np.bincount(replies["action"]).tolist(), strict=False)
-        actions = Counter({action: count for action, count in counts if count})
-        return Results(
-            first + work.event, first + accepted, decisions, rejections, actions, int(replies["evicted"].sum())
-        )
+        done = Counter({action: count for action, count in counts if count})
+        return Results(first + work.event, first + accepted, decisions, rejections, done, int(replies["evicted"].sum()))
 
 
 class _Plans:

@@ -33,7 +33,11 @@ class Parser:
             raise explain(error) from None
         return event
 
-    def envelope(self, value: bytes | None) -> dict[str, str]:
+    def apparent_key(self, on_record: bytes | None, value: bytes | None) -> bytes:
+        """Of an event that may be bad. It is empty if none can be made out."""
+        return on_record or self._envelope(value).get("key", "").encode()
+
+    def _envelope(self, value: bytes | None) -> dict[str, str]:
         """The key and id of an event that may be bad, as far as they can be made out."""
         if value and (len(value) <= 10 * SMALL_BYTES or not self._oversize(value)):
             with contextlib.suppress(ValueError, AttributeError):
@@ -41,7 +45,7 @@ class Parser:
         return {}
 
     def rejection(self, fault: BadEvent, key: bytes | None, value: bytes | None) -> Rejection:
-        request, limits = self.envelope(value).get("id") if b'"id"' in (value or b"") else None, self.limits
+        request, limits = self._envelope(value).get("id") if b'"id"' in (value or b"") else None, self.limits
         return Rejection(
             reason=fault.reason,
             message=str(fault),

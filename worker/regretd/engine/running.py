@@ -1,6 +1,6 @@
 """The one kernel through which every event goes. It stops when an event is unfit, or needs Python or more room."""
 
-from regretd.engine import actions, admission, answers, entries, records, requests, sources
+from regretd.engine import admission, answers, entries, records, requests, sources
 from regretd.engine import events as e
 from regretd.engine.column import NULL
 from regretd.engine.entries import Full
@@ -9,6 +9,7 @@ from regretd.engine.work import Needs, Work, form, spare_floats, string
 from regretd.errors import Unfit
 from regretd.jit import helper, kernel
 from regretd.jit.memory import part
+from regretd.jit.structs import call
 
 
 @kernel
@@ -87,18 +88,7 @@ def _apply(work: Work) -> None:
     if action == e.CONFIGURE:
         requests.evict(work, plan, plan.max_pending)
 
-    request, p = requests.find(work), spare_floats(work, work.round.size)
-    if plan.matrices:
-        actions.matrix(work, plan, row, request, action)
-    elif action == e.LOSSES:
-        actions.losses(work, plan, row, p, request)
-    elif action == e.ASK:
-        actions.ask(work, plan, row, p, request)
-    elif action == e.LOSS:
-        actions.loss(work, plan, row, p, request)
-    elif action == e.BACKTEST:
-        actions.backtest(work, plan, row, p)
-    elif action in (e.FORECASTS, e.OUTCOME):
-        actions.forecasts(work, plan, row, p, request, action)
-    else:
-        actions.report(work, plan, row, p, action)
+    work.action, work.kernel = action, e.MATRIX if plan.matrices else action
+    if not work.kernels[work.kernel]:
+        raise Needs("kernel")
+    call(work.kernels[work.kernel], work, plan, row, spare_floats(work, work.round.size), requests.find(work))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from regretd.engine import events as e
 from regretd.engine.entries import Entries, Full
 from regretd.engine.events import Arrays
-from regretd.jit import Floats, Octets, helper, inlined
+from regretd.jit import Floats, Integers, Octets, helper, inlined
 from regretd.jit.memory import floats, part
 from regretd.jit.structs import Struct
 from regretd.learning.layout import Round
@@ -27,6 +27,7 @@ class Work(Struct):
     table: Entries
     plans: Entries
     events: Arrays
+    kernels: Integers  # The address of each action's, or 0 until it is loaded
     max_name_bytes: int
     max_record_bytes: int
     max_state_bytes: int
@@ -44,6 +45,8 @@ class Work(Struct):
     begun: int
     attempt: int  # The journal's length when the kernel last took it up
     prepared: int  # Whether Python has done its upkeep
+    action: int
+    kernel: int  # Which action's carries it out
     kind: int  # What it wants of its learner: a kind,
     size: int  # a size,
     names: int  # and the names in this column

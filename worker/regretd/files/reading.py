@@ -43,8 +43,8 @@ def check_table(source: Source, options: FileOptions) -> None:
 def keyed_records(source: Source, options: FileOptions) -> Iterator[tuple[bytes | None, bytes]]:
     """Yield each event with its learner's key, which takes it straight to its partition."""
     default_key = options.key.encode() if options.key else None
-    envelope = Parser(Limits()).envelope
+    parser = Parser(Limits())
     for part in read(source, options):
         batch = part.events() if isinstance(part, Rounds) else part
         for key, value in zip(batch.keys, batch.values, strict=True):
-            yield key or envelope(value).get("key", "").encode() or default_key, value
+            yield parser.apparent_key(key, value) or default_key, value

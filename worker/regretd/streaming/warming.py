@@ -1,9 +1,13 @@
 """Running every kernel once. A worker does so before it joins, or it would compile while its group waited."""
 
+import contextlib
+import subprocess
+import sys
+
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from regretd.contract.settings import LearnerSettings, Limits
-from regretd.engine import entries, records, running, seals
+from regretd.engine import actions, entries, records, running, seals
 from regretd.engine.decoding import Decoder
 from regretd.engine.engine import Engine
 from regretd.engine.table import Table
@@ -16,11 +20,26 @@ from regretd.streaming.stream import Stream
 
 
 def warm_up() -> None:
+    """With an empty cache, a second process compiles the rules into it meanwhile."""
+    compiled(running.abandon)
+    cache = running.abandon.stats  # type: ignore[attr-defined]
+    command = [sys.executable, "-P", "-c", f"from {__name__} import load_rules; load_rules()"]
+    with subprocess.Popen(command) if cache.cache_misses and cache.cache_path else contextlib.nullcontext():
+        for action in actions.KERNELS:
+            actions.load(action)
+        for kernel in (entries.get, running.accept, running.begin_alone):
+            compiled(kernel)
+        _run_an_event()
+    load_rules()
+
+
+def load_rules() -> None:
     for rule in all_rules().values():
         for function in rule.kernels.values():
             address_of(function)
-    for kernel in (entries.get, running.abandon, running.accept, running.begin_alone):
-        compiled(kernel)
+
+
+def _run_an_event() -> None:
     batch = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=2**20)
     batch.append(0, b"key", b'{"ask": {"experts": 2}, "id": "request"}')
     batch.close()
