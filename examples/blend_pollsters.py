@@ -1,4 +1,4 @@
-"""Blend five pollsters' figures day by day, and beat the best of them."""
+"""Blend five pollsters' figures day by day, and beat both their mean and the best of them."""
 
 from importlib.resources import files
 
@@ -16,6 +16,7 @@ def rmse(forecast):
     return np.sqrt(np.mean((forecast - days["y"]) ** 2))
 
 
-blend_rmse, best = rmse(rounds.forecast), min(polls, key=lambda name: rmse(polls[name]))
-print(f"RMSE of the blend: {blend_rmse:.4f}; of the best pollster, {best}: {rmse(polls[best]):.4f}")
+blend_rmse, mean_rmse = rmse(rounds.forecast), rmse(np.mean([*polls.values()], axis=0))
+best = min(polls, key=lambda name: rmse(polls[name]))
+print(f"RMSE of the blend: {blend_rmse:.4f}; of the plain mean: {mean_rmse:.4f}; of {best}: {rmse(polls[best]):.4f}")
 print("Weights on the last day:", {name: round(p, 2) for name, p in rounds[-1].distribution.items()})

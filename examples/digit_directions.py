@@ -13,7 +13,7 @@ for image in images:
     decision = learner.vector(image)
 
 directions = [direction for direction, _ in decision.top]
-print(f"Regret {decision.regret:.1f}, under a bound of {decision.bound:.1f}. The three leading directions:")
+print(f"The three leading directions hold {decision.variance.sum():.0%} of the variance:")
 for line in range(8):
     shades = (
         "".join("#+. -="[int(3 - 8 * pixel)] * 2 for pixel in d.reshape(8, 8)[line].clip(-0.3, 0.3)) for d in directions

@@ -14,15 +14,16 @@ def run(name):
 
 
 def test_blending_the_pollsters():
-    assert run("blend_pollsters.py")["blend_rmse"] == approx(0.625665, rel=1e-6)
+    example = run("blend_pollsters.py")
+    assert example["blend_rmse"] < 0.55
+    assert example["mean_rmse"] == approx(0.8414, abs=5e-5)
 
 
 def test_the_directions_of_the_digits():
     example = run("digit_directions.py")
     centred = example["images"] - example["images"].mean(axis=0)
-    unit = centred / np.linalg.norm(centred, axis=1, keepdims=True)
-    principal = eigh(unit.T @ unit)[1][:, :-4:-1]
-    assert np.abs(np.diag(example["directions"] @ principal)) == approx(1, abs=0.03)
+    principal = eigh(centred.T @ centred)[1][:, :-4:-1]
+    assert np.abs(np.diag(example["directions"] @ principal)) == approx(1)
 
 
 def test_the_zero_sum_game():

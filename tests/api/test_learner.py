@@ -7,7 +7,7 @@ from pytest import approx
 import regretd
 from regretd import BadEvent, BadSettings, Learner
 from regretd.api.learner import Settings
-from regretd.contract.settings import LearnerSettings
+from regretd.contract.settings import LearnerSettings, Limits
 from tests.support.kinds import KINDS, stream
 from tests.support.playing import Player, array, hermitian
 
@@ -62,6 +62,10 @@ def test_a_learner_decides_as_the_daemon_does(kind):
         for (expert, p), leader in zip(getattr(decision, "top", []), published.get("top", []), strict=True):
             assert same(expert, leader["expert"])
             assert p == leader["probability"]
+        assert getattr(decision, "set_aside", []) == published.get("set_aside", [])
+        assert getattr(decision, "residual", None) == published.get("residual")
+        shares = [share for share in getattr(decision, "variance", []) if not np.isnan(share)]
+        assert shares == [leader["variance"] for leader in published.get("top", []) if "variance" in leader]
 
 
 def test_whole_arrays_equal_single_rounds():
@@ -143,12 +147,57 @@ def test_many_names_are_read_as_a_few_are(method):
             method(Learner(), given | fault)
 
 
+RHO = [[0.9, 0.1], [0.1, 0.1]]
+COMPLEX_RHO = {"re": RHO, "im": [[0, 0.1], [-0.1, 0]]}
+
+
+@pytest.mark.parametrize(
+    ("event", "bare"),
+    [
+        ({"matrix": [[1, 0], [0, 0]], "served": {"distribution": RHO}}, np.array(RHO)),
+        ({"vector": [1, 2], "served": {"distribution": COMPLEX_RHO}}, array(COMPLEX_RHO)),
+        ({"forecasts": [1, 2], "outcome": 3, "served": {"forecast": 0}}, 0),
+        ({"outcome": 3, "id": "r", "served": {"forecast": 7}}, np.float64(7)),
+    ],
+)
+def test_served_is_taken_bare_or_as_in_the_event(event, bare):
+    action, first = next(iter(event)), [{"forecasts": [1, 2], "id": "r"}] * ("id" in event)
+    expected = Player().last(*first, event)["total_loss"]
+    assert expected != Player().last(*first, event | {"served": None})["total_loss"]
+    for served in (bare, event["served"]):
+        learner = Learner("k")
+        for request in first:
+            learner.forecasts(**request)
+        assert getattr(learner, action)(**event | {"served": served}).total_loss == expected
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "play"),
+    [
+        ("max_experts", 100_001, lambda learner: learner.losses([0.0] * 100_001)),
+        ("max_dimension", 513, lambda learner: learner.vector(np.ones(513))),
+        ("max_name_bytes", 2000, lambda learner: learner.losses({"x" * 2000: 0})),
+    ],
+)
+def test_the_limit_that_a_message_names_can_be_raised_and_is_kept(limit, value, play):
+    with pytest.raises(BadEvent, match=f"or raise {limit}$"):
+        play(Learner())
+    learner = pickle.loads(pickle.dumps(Learner(**{limit: value})))
+    play(learner)
+    with pytest.raises(BadEvent, match=f"or raise {limit}$"):
+        Learner.restore(learner.export())
+    for copy in (Learner.restore(learner.export(), **{limit: value}), pickle.loads(pickle.dumps(learner))):
+        assert play(copy).round == 3
+
+
 def test_an_infinite_outcome_is_refused():
     with pytest.raises(BadEvent, match="index 1, outcome is inf"):
         Learner().play_forecasts([[1], [2]], [1, np.inf])
 
 
-@pytest.mark.parametrize("settings", [{"epsilon": 2}, {"rate": 1}, {"rule": "hedge"}, {"range": (1, 0)}])
+@pytest.mark.parametrize(
+    "settings", [{"epsilon": 2}, {"rate": 1}, {"max_experts": 0}, {"rule": "hedge"}, {"range": (1, 0)}]
+)
 def test_bad_settings_are_refused_at_once(settings):
     with pytest.raises(BadSettings, match=next(iter(settings))):
         Learner(**settings)
@@ -163,7 +212,7 @@ def test_memory_stays_bounded_over_many_requests():
 
 
 def test_the_typed_settings_are_all_the_settings():
-    assert Settings.__annotations__.keys() == LearnerSettings.model_fields.keys()
+    assert Settings.__annotations__.keys() == {*LearnerSettings.model_fields, *Limits.model_fields}
 
 
 def test_every_public_name_can_be_imported():

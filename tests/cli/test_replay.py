@@ -156,15 +156,24 @@ def test_a_terminal_shows_progress(tmp_path):
 
 @pytest.mark.parametrize(
     ("flags", "figures"),
-    [([], (3578.583347, 6.583347, 159.603214)), (["--epsilon", 0.1], (3598.029299, 26.029299, 382.049066))],
+    [
+        (["--rule", "adahedge"], (3578.583347, 6.583347, 159.603214)),
+        (["--epsilon", 0.1], (3598.029299, 26.029299, 382.049066)),
+    ],
 )
 def test_language_models_as_one_key(flags, figures):
     last = decisions(shared_table("mmlu_pro_correct.csv"), *MMLU, "--ignore-column", "category", *flags)[-1]
     assert (last["total_loss"], last["regret"], last["bound"]) == pytest.approx(figures, rel=1e-6)
 
 
+def test_a_lone_quantile_means_pinball():
+    event = '{"key": "k", "forecasts": [1], "outcome": 3}'
+    assert decisions("-", "--quantile", 0.9, input=event)[0]["total_loss"] == 1.8
+    assert decisions("-", "--quantile", 0.9, "--loss-function", "square", input=event)[0]["total_loss"] == 4
+
+
 def test_language_models_by_category():
-    answers = decisions(shared_table("mmlu_pro_correct.csv"), *MMLU, "--key-column", "category")
+    answers = decisions(shared_table("mmlu_pro_correct.csv"), *MMLU, "--key-column", "category", "--rule", "adahedge")
     totals = {answer["key"]: answer["total_loss"] for answer in answers}
     assert sum(totals.values()) == pytest.approx(3429.489931, rel=1e-6)
 
@@ -178,14 +187,14 @@ def test_language_models_routed_as_a_bandit():
 @pytest.mark.parametrize(
     ("name", "date", "flags", "rmse"),
     [
-        ("pollsters", "ordinal_date", [], 0.625665),
+        ("pollsters", "ordinal_date", ["--rule", "mlpol"], 0.625665),
         ("pollsters", "ordinal_date", ["--rule", "adahedge"], 0.622674),
-        ("regional_load", "date", [], 1056.946250),
+        ("regional_load", "date", ["--rule", "mlpol"], 1056.946250),
     ],
 )
 def test_blended_forecasts(name, date, flags, rmse):
     answers = decisions(shared_table(f"{name}.csv"), "--id-column", date, "--outcome-column", "y", *flags)
     assert math.sqrt(answers[-1]["total_loss"] / len(answers)) == pytest.approx(rmse, rel=1e-6)
-    if not flags:
+    if "mlpol" in flags:
         by_opera = column(shared_table(f"{name}.opera.csv"), "pred")
         assert [answer["forecast"] for answer in answers] == pytest.approx(by_opera, rel=1e-6)

@@ -40,14 +40,14 @@ def test_a_state_topic_opens_and_its_learners_go_on(stored):
         len(replica.table),
         {},
     )
-    assert went_on(Player(table=replica.table), stored) == roughly(stored["outcomes"])
+    assert went_on_alike(Player(table=replica.table), stored)
 
 
 @every_format
 def test_an_export_opens_and_its_learners_go_on(stored):
     player = Player()
     player.last(*stored["export"], key=None)
-    assert went_on(player, stored) == roughly(stored["outcomes"])
+    assert went_on_alike(player, stored)
 
 
 @pytest.mark.parametrize("path", sorted(STORED[0].parent.glob("*.pickle")), ids=lambda path: path.stem)
@@ -69,6 +69,21 @@ def test_a_record_that_leaves_out_a_setting_says_what_it_is():
     assert {"rule", "seed", *stored_records._UNSET} == LearnerSettings.model_fields.keys()
 
 
+@pytest.mark.parametrize(
+    ("feedback", "rule"), [({"losses": [0, 1]}, "adahedge"), ({"forecasts": [0, 1], "outcome": 0}, "mlpol")]
+)
+def test_a_learner_that_had_only_been_asked_keeps_the_defaults_of_its_day(feedback, rule):
+    row = struct.pack("<HHI15d", 1, 0, 8 * 15, *[0] * 15)
+    player = Player(table=table_of({b"k": seal(b"k", row + b"[0,2,1,{},[]]\n")}))
+    assert player.last(feedback, feedback | {"settings": {"rule": None}})["rule"] == rule
+
+
+def test_a_quantile_that_was_ignored_can_still_be_repeated():
+    row = struct.pack("<HHI19d", 1, 3, 8 * 19, *[0] * 19)
+    player = Player(table=table_of({b"k": seal(b"k", row + b'[3,2,1,{"quantile":0.9},[]]\n')}))
+    assert player.last({"forecasts": [1, 1], "outcome": 3, "settings": {"quantile": 0.9}})["total_loss"] == 4
+
+
 def format_1(row, description):
     return seal(b"k", struct.pack(f"<HHI{len(row)}d", 1, 1, 8 * len(row), *row) + description + b"\n")
 
@@ -85,5 +100,19 @@ def test_squares_that_had_underflowed_in_format_1_give_a_true_bound():
     assert decision["regret"] == regret < decision["bound"] < 2 * regret
 
 
-def went_on(player, stored):
-    return [outcome.get("reason", outcome) for outcome in player.outcomes(stored["events"], None)]
+def went_on_alike(player, stored):
+    """Up to a key's deletion, after which it is a new learner. Decisions may have gained fields since."""
+    deleted = set()
+    for event, now, then in zip(
+        stored["events"], player.outcomes(stored["events"], None), stored["outcomes"], strict=True
+    ):
+        if event["key"] not in deleted:
+            assert as_far_as(now.get("reason", now), then) == roughly(then)
+        deleted |= {event["key"]} if now.get("event") == "delete" else set()
+    return len(deleted) < len(stored["export"]) / 2
+
+
+def as_far_as(now, then):
+    if isinstance(then, dict):
+        return {name: as_far_as(now[name], part) for name, part in then.items()}
+    return [as_far_as(*pair) for pair in zip(now, then, strict=True)] if isinstance(then, list) else now

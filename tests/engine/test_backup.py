@@ -2,6 +2,7 @@ import base64
 import json
 import struct
 
+import numpy as np
 import pytest
 
 from regretd.contract import state
@@ -34,7 +35,7 @@ def in_request(field, number):
 def with_profile(profile):
     def change(value):
         struct.pack_into("i", value, records.HEAD.fields["profile_bytes"][1], len(profile))
-        return value.replace(b"adahedge\xff{}", profile)
+        return value.replace(b"tracking\xff{}", profile)
 
     return change
 
@@ -111,6 +112,15 @@ def test_an_inconsistent_remembered_decision_is_rejected(change):
     assert "restore.pending['r']" in Player().outcomes([line])[0]["message"]
 
 
+@pytest.mark.parametrize(
+    "change", [lambda value: value[:-8], lambda value: value[:-48], lambda value: value[:-8] + struct.pack("d", np.nan)]
+)
+def test_a_remembered_blend_needs_its_votes(change):
+    [line] = exported({"forecasts": [1, 2], "id": "r"})
+    line["restore"]["pending"]["r"] = resealed(line["restore"]["pending"]["r"], change)
+    assert "restore.pending['r']" in Player().outcomes([line])[0]["message"]
+
+
 def test_any_changed_character_is_noticed():
     [line] = exported(*HISTORY)
     text = line["restore"]["learner"]
@@ -123,7 +133,7 @@ def test_a_restore_obeys_the_limits():
 
 
 def test_no_restored_numbers_can_publish_a_null_probability():
-    [line] = exported({"forecasts": [1, 2], "outcome": 0})
+    [line] = exported({"forecasts": [1, 2], "outcome": 0, "settings": {"rule": "mlpol"}})
     peak, regrets, squares = at.COMMON, at.COMMON + 1, at.COMMON + 3
     for field, number in ((peak, 1e-300), (regrets, 1e300), (squares, 0)):
         line["restore"]["learner"] = resealed(line["restore"]["learner"], setting(field, number))

@@ -135,16 +135,18 @@ def test_every_rule_is_under_the_laws():
         player = Player(**defaults)
         outcomes(player, events)
         played |= {Record.decode(record).profile.rule for record, _ in player.state().values()}
-    assert {(rule.kind, rule.name) for rule in played} == {(kind, name) for kind, name, _ in all_rules()}
-    assert {name for _, name, _ in all_rules()} == set(get_args(Rule))
+    assert {(rule.kind, rule.name) for rule in played} == {(kind, name) for kind, name, *_ in all_rules()}
+    assert {name for _, name, *_ in all_rules()} == set(get_args(Rule))
 
 
 MILLION = np.tile([0.0, 1.0], (10**6, 1))
 LONG_RUNS = {
-    "adahedge": lambda half_life: Learner(half_life=half_life).play_losses(MILLION),
+    "tracking": lambda half_life: Learner(half_life=half_life).play_losses(MILLION),
+    "adahedge": lambda half_life: Learner(half_life=half_life, rule="adahedge").play_losses(MILLION),
     "hedge": lambda half_life: Learner(half_life=half_life, epsilon=0.5).play_losses(MILLION),
     "bandit": lambda half_life: Learner(half_life=half_life).play_routing(MILLION),
-    "mlpol": lambda half_life: Learner(half_life=half_life).play_forecasts(MILLION, MILLION[:, 0]),
+    "committee": lambda half_life: Learner(half_life=half_life).play_forecasts(MILLION, MILLION[:, 0]),
+    "mlpol": lambda half_life: Learner(half_life=half_life, rule="mlpol").play_forecasts(MILLION, MILLION[:, 0]),
     "blend": lambda half_life: Learner(half_life=half_life, rule="adahedge").play_forecasts(MILLION, MILLION[:, 0]),
     "vector": lambda half_life: Learner(half_life=half_life).play_vectors(1 - MILLION),
 }
@@ -169,7 +171,10 @@ def test_the_largest_and_smallest_numbers_stay_finite(half_life):
     table[1000:2000] *= 1e-210
     for rounds in (
         Learner(half_life=half_life).play_losses(table),
+        Learner(half_life=half_life, rule="adahedge").play_losses(table),
         Learner(half_life=half_life).play_routing(table),
+        Learner(half_life=half_life, rule="mlpol").play_forecasts(table, table[::-1, 0]),
+        Learner(half_life=half_life, center=True, normalize=True).play_vectors(table),
         Learner(half_life=half_life).play_forecasts(table, table[::-1, 0]),
         Learner(half_life=half_life, rule="adahedge").play_forecasts(table, table[::-1, 0]),
         Learner(half_life=half_life, center=True).play_vectors(table),
@@ -183,7 +188,11 @@ def test_the_largest_and_smallest_numbers_stay_finite(half_life):
 @pytest.mark.parametrize("scale", [1e-120, 2.0**-451, 1e-170, 1e-300])
 def test_tiny_losses_only_scale_the_figures(scale):
     table = np.random.default_rng(0).random((300, 3)) * np.linspace(0.1, 10, 300)[:, None]
-    for play in (Learner.play_losses, lambda learner, losses: learner.play_matrices(losses[:, None] * np.eye(3))):
-        plain, tiny = play(Learner(), table), play(Learner(), table * scale)
+    for play in (
+        lambda losses: Learner().play_losses(losses),
+        lambda losses: Learner(rule="adahedge").play_losses(losses),
+        lambda losses: Learner().play_matrices(losses[:, None] * np.eye(3)),
+    ):
+        plain, tiny = play(table), play(table * scale)
         assert tiny.bound / scale == pytest.approx(plain.bound)
         assert tiny.regret / scale == pytest.approx(plain.regret)

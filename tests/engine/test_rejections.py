@@ -65,7 +65,7 @@ CASES = [
     ([], LIST | {"served": {"distribution": [0.9, 0.9]}}, "out_of_range", "sum to 1"),
     ([], MATRIX | {"served": {"distribution": [[2, 0], [0, -1]]}}, "out_of_range", "density"),
     ([], {"matrix": [[0.6, 0.6], [0.6, 0.6]], "settings": {"epsilon": 0.5}}, "out_of_range", "eigenvalue 1.2"),
-    ([], {"vector": [1, 0], "settings": {"range": [2, 3]}}, "out_of_range", "0 to 1"),
+    ([], {"vector": [1, 0], "settings": {"range": [2, 3], "normalize": True}}, "out_of_range", "0 to 1"),
     ([], {"matrix": [[0, 1], [0, 0]]}, "not_hermitian", "matrix[0][1]"),
     ([], {"matrix": {"re": [[1]], "im": [[1]]}}, "not_hermitian", "matrix[0][0]"),
     ([NAMED], {"loss": 1, "served": SERVED}, "wrong_kind", "send it losses"),

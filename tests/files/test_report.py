@@ -73,18 +73,24 @@ def test_late_outcomes_meet_their_forecasts():
 
 
 @pytest.mark.parametrize("center", [False, True])
-def test_a_matrix_learners_gap_to_the_best_direction_is_its_regret(center):
+@pytest.mark.parametrize("settings", [{}, {"normalize": True}, {"epsilon": 0.1}], ids=str)
+def test_a_matrix_learners_gap_to_the_best_direction_is_its_regret(center, settings):
     vectors = np.random.default_rng(1).normal(1, [3, 1, 1], (50, 2, 3)).tolist()
-    study, last = studied([{"vector": {"re": re, "im": im}} for re, im in vectors], batch_size=16, center=center)
+    study, last = studied(
+        [{"vector": {"re": re, "im": im}} for re, im in vectors], batch_size=16, center=center, **settings
+    )
     found = totals(study)
     assert found["learner"] - found["best"] == pytest.approx(last["regret"])
-    assert found["uniform"] == pytest.approx(50 * 2 / 3)
+    variance = 50 if settings else np.sum((vectors - center * np.mean(vectors, axis=0)) ** 2)
+    assert (study.stories[0].scores.variance, found["uniform"]) == pytest.approx((variance, variance * 2 / 3))
 
 
 def test_diagonal_matrices_have_the_rivals_of_their_diagonals():
     rows = np.random.default_rng(2).random((30, 3))
     matrices, _ = studied([{"matrix": np.diag(row).tolist()} for row in rows], batch_size=7)
-    assert totals(matrices) == pytest.approx(totals(studied([{"losses": row.tolist()} for row in rows])[0]))
+    assert totals(matrices) == pytest.approx(
+        totals(studied([{"losses": row.tolist()} for row in rows], rule="adahedge")[0])
+    )
 
 
 def test_half_lives_are_real_replays():
@@ -149,7 +155,7 @@ def test_the_page_on_pollsters(report):
     page = report(
         files("regretd.local") / "samples/pollsters.csv", "--id-column", "ordinal_date", "--outcome-column", "y"
     )
-    assert "Over 1,001 rounds, the learner's RMSE was 0.6257: 56% better than the best single expert" in page.text
+    assert "Over 1,001 rounds, the learner's RMSE was 0.5211: 64% better than the best single expert" in page.text
     assert "1.429" in page.text
     assert page.plots == ["Weights over time", "The blend against the outcome", "Regret"]
 

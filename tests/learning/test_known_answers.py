@@ -30,7 +30,8 @@ def test_a_complex_matrix_whose_exponential_underflows():
 @pytest.mark.parametrize("epsilon", [None, 0.3])
 def test_diagonal_matrices_are_the_scalar_rule(epsilon, half_life):
     losses = np.random.default_rng(0).random((300, 4))
-    scalar = Learner(epsilon=epsilon and 1 - np.exp(-epsilon), half_life=half_life).play_losses(losses)
+    rule = "hedge" if epsilon else "adahedge"
+    scalar = Learner(rule=rule, epsilon=epsilon and 1 - np.exp(-epsilon), half_life=half_life).play_losses(losses)
     matrix = Learner(epsilon=epsilon, half_life=half_life).play_matrices([np.diag(line) for line in losses])
     assert matrix.distribution == approx(np.array([np.diag(p) for p in scalar.distribution]), abs=1e-9)
     assert matrix.regret == approx(scalar.regret)

@@ -50,7 +50,7 @@ class Core:
 
 @pytest.mark.parametrize("half_life", [None, 30])
 def test_adahedge_with_absent_and_new_experts(half_life):
-    rng, learner, core = np.random.default_rng(2), Learner(half_life=half_life), Core(3, half_life)
+    rng, learner, core = np.random.default_rng(2), Learner(rule="adahedge", half_life=half_life), Core(3, half_life)
     for t in range(200):
         if t == 100:
             core.R, core.Q, core.S = np.append(core.R, 0), *(x * np.log(4) / np.log(3) for x in (core.Q, core.S))
@@ -111,6 +111,6 @@ def test_a_centred_vector_is_a_projection_away_from_its_direction():
     vectors = rng.normal(2, 1, (60, 3)) + 1j * rng.normal(size=(60, 3))
     centred = [x - (vectors[:t].mean(axis=0) if t else 0) for t, x in enumerate(vectors)]
     losses = [np.eye(3) - np.outer(x, x.conj()) / np.vdot(x, x) for x in centred]
-    assert Learner(center=True).play_vectors(vectors).distribution == approx(
+    assert Learner(center=True, normalize=True).play_vectors(vectors).distribution == approx(
         Learner().play_matrices(losses).distribution, abs=1e-9
     )

@@ -28,13 +28,16 @@ def mmlu():
     ("epsilon", "figures"), [(None, (3578.583347, 6.583347, 159.603214)), (0.1, (3598.029299, 26.029299, 382.049066))]
 )
 def test_mmlu_with_full_feedback(mmlu, epsilon, figures):
-    last = Learner(epsilon=epsilon).play_losses(mmlu[1])[-1]
+    last = Learner(epsilon=epsilon, rule=None if epsilon else "adahedge").play_losses(mmlu[1])[-1]
     assert (last.total_loss, last.regret, last.bound) == approx(figures, rel=1e-6)
 
 
 def test_mmlu_with_one_key_for_each_category(mmlu):
     categories, losses = mmlu
-    total = sum(Learner(name).play_losses(losses[categories == name])[-1].total_loss for name in set(categories))
+    total = sum(
+        Learner(name, rule="adahedge").play_losses(losses[categories == name])[-1].total_loss
+        for name in set(categories)
+    )
     assert total == approx(3429.489931, rel=1e-6)
 
 
@@ -66,7 +69,7 @@ def test_mmlu_routing(mmlu, by_category, delay, least):
 )
 def test_digits(epsilon, figures):
     images = numbers(SAMPLES / "digits.csv", 1)
-    last = Learner(epsilon=epsilon, top=1).play_vectors(images - images.mean(axis=0))[-1]
+    last = Learner(epsilon=epsilon, top=1, normalize=True).play_vectors(images - images.mean(axis=0))[-1]
     assert (last.total_loss, last.regret, last.bound)[: len(figures)] == approx(figures, rel=1e-6)
 
 
@@ -77,7 +80,7 @@ def blend(path, **settings):
 
 
 def test_pollsters():
-    rounds, rmse = blend(SAMPLES / "pollsters.csv")
+    rounds, rmse = blend(SAMPLES / "pollsters.csv", rule="mlpol")
     assert rmse == approx(0.625665, rel=1e-6)
     assert np.sqrt((rounds[-1].total_loss - rounds[-1].regret) / len(rounds)) == approx(1.4287, abs=5e-5)
     assert blend(SAMPLES / "pollsters.csv", rule="adahedge")[1] == approx(0.622674, rel=1e-6)
@@ -85,7 +88,7 @@ def test_pollsters():
 
 @pytest.mark.parametrize(("name", "expected"), [("pollsters", 0.625665), ("regional_load", 1056.946250)])
 def test_blends_equal_those_of_opera(name, expected):
-    rounds, rmse = blend(shared_table(f"{name}.csv"))
+    rounds, rmse = blend(shared_table(f"{name}.csv"), rule="mlpol")
     assert rounds.forecast == approx(numbers(shared_table(f"{name}.opera.csv")).ravel(), rel=1e-6)
     assert rmse == approx(expected, rel=1e-6)
 

@@ -17,6 +17,14 @@ def _listed(rng, t):
     return {"losses": [None if rng.random() < 0.1 else rng.random() for _ in range(3)]}
 
 
+def _wild(rng):
+    return rng.normal() * (1e4 if rng.random() < 0.03 else 1)
+
+
+def _spiky(rng, t):
+    return {"losses": [None if rng.random() < 0.1 else _wild(rng) for _ in range(3)]}
+
+
 def _named(rng, t):
     if rng.random() < 0.3:
         return {"ask": _names(rng, t), "id": _earlier(rng, t)}
@@ -31,7 +39,7 @@ def _bandit(rng, t):
 
 
 def _forecasts(rng, t):
-    forecasts, outcome = {"forecasts": {name: rng.normal() for name in _names(rng, t)}}, {"outcome": rng.normal()}
+    forecasts, outcome = {"forecasts": {name: _wild(rng) for name in _names(rng, t)}}, {"outcome": _wild(rng)}
     request = {"id": _earlier(rng, t)}
     return [forecasts | request, outcome | request, forecasts | outcome, forecasts | outcome | request][rng.integers(4)]
 
@@ -46,16 +54,20 @@ def _vector(rng, t):
 
 
 KINDS = {
-    "adahedge": (_listed, {}),
+    "tracking": (_spiky, {}),
+    "adahedge": (_listed, {"rule": "adahedge"}),
     "hedge": (_listed, {"epsilon": 0.3}),
     "named": (_named, {"max_pending": 3}),
     "forgetful": (_named, {"epsilon": 0.3, "half_life": 5, "top": 2, "max_pending": 3}),
     "bandit": (_bandit, {"max_pending": 3, "missing_loss": 1, "half_life": 50}),
-    "mlpol": (_forecasts, {"max_pending": 3}),
+    "committee": (_forecasts, {"max_pending": 3}),
+    "quantile": (_forecasts, {"max_pending": 3, "quantile": 0.9, "top": 2, "half_life": 40}),
+    "mlpol": (_forecasts, {"max_pending": 3, "rule": "mlpol"}),
     "pinball": (_forecasts, {"max_pending": 3, "rule": "adahedge", "loss_function": "pinball", "top": 2}),
     "matrix": (_matrix, {"max_pending": 3}),
     "matrix hedge": (_matrix, {"max_pending": 3, "epsilon": 0.3, "half_life": 9}),
     "vector": (_vector, {"center": True, "top": 2, "half_life": 20}),
+    "direction": (_vector, {"normalize": True, "top": 1}),
 }
 
 

@@ -7,28 +7,28 @@ import numpy as np
 from quixstreams import Application, State, message_context
 
 from regretd.jit import Floats, kernel
-from regretd.learning import core, temperature
+from regretd.learning import core
 from regretd.learning import layout as at
 from regretd.learning.layout import Plan, Round
-from regretd.learning.rules import hedge
+from regretd.learning.rules import tracking
 
-EXPERTS = 10
+EXPERTS, RULE = 10, tracking.RULES[0]
 PLAN, ROUND = np.zeros(1, at.PLAN)[0], Round()
-PLAN["numbers"], PLAN["decay"] = temperature.NEXT, 1
+PLAN["numbers"], PLAN["decay"] = RULE.header, 1
 
 
 @kernel
 def play(row: Floats, plan: Plan, round: Round, losses: Floats, p: Floats) -> tuple[int, int, float, float, float]:
     round.losses = losses
-    hedge.learn(row, plan, round, p)
-    temperature.self_tuned_bound(row, plan, len(p))
-    regret = core.extremes(core.vector(row, plan, len(p), 0))[1]
+    tracking.learn(row, plan, round, p)
+    tracking.bound(row, plan, len(p))
+    regret = core.extremes(core.vector(row, plan, len(p), 1))[1]
     return int(row[at.ROUNDS]) + 1, core.draw(row, p), row[at.LOSS], regret, row[at.BOUND]
 
 
 def decide(event: dict[str, Any], key: str, timestamp: int, headers: object, state: State) -> dict[str, Any]:
     stored = state.get_bytes("row")
-    row = np.frombuffer(stored).copy() if stored else np.zeros(temperature.NEXT + EXPERTS)
+    row = np.frombuffer(stored).copy() if stored else np.zeros(RULE.row_length(EXPERTS))
     p = np.empty(EXPERTS)
     next_round, choice, total_loss, regret, bound = play(row, PLAN, ROUND, np.array(event["losses"]), p)
     state.set_bytes("row", row.tobytes())
@@ -36,7 +36,7 @@ def decide(event: dict[str, Any], key: str, timestamp: int, headers: object, sta
     return {
         "key": key,
         "event": "losses",
-        "rule": "adahedge",
+        "rule": RULE.name,
         "round": next_round,
         "choice": choice,
         "probability": distribution[choice],

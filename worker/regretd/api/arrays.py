@@ -35,7 +35,7 @@ def in_parts(entries: Array) -> Any:
 
 
 def listed(entries: Array) -> Any:
-    return {name: part.tolist() for name, part in in_parts(entries + 0j).items()}
+    return {"re": entries.real.tolist(), "im": entries.imag.tolist()} if entries.dtype == complex else entries.tolist()
 
 
 class Stack:

@@ -15,6 +15,10 @@ from regretd.learning import layout as at
 Array = NDArray[Any]
 
 _DRAWING = ("losses", "matrix", "vector", "ask")
+_FIELDS = (
+    *("round", "choice", "probability", "forecast", "set_aside", "distribution", "top", "variance", "residual"),
+    *("total_loss", "regret", "bound"),
+)
 
 
 class Layout:
@@ -88,13 +92,44 @@ class Rounds:
     @property
     def top(self) -> tuple[Array, Floats]:
         """With the setting `top`: the leaders, as columns or unit vectors, and their probabilities."""
-        self._require(self._layout.top, "top")
-        pairs = self._rest.reshape(*self._rest.shape[:-1], -1, (self._layout.matrix_parts * self._layout.size or 1) + 1)
-        return self._entries(pairs, 1) if self._layout.matrix_parts else pairs[..., 0].astype(int), pairs[..., -1]
+        leaders = self._leaders("top")
+        if self._layout.matrix_parts:
+            return self._entries(leaders, 1), leaders[..., -2]
+        return leaders[..., 0].astype(int), leaders[..., 1]
+
+    @property
+    def variance(self) -> Floats:
+        """Each leading direction's share of the vectors' variance; NaN until they have any."""
+        self._require(self._layout.matrix_parts > 0, "variance")
+        return self._leaders("variance")[..., -1]
+
+    @property
+    def residual(self) -> Floats:
+        """The share of each vector outside the leading directions, as they were before it."""
+        self._require(self._action == "vector" and self._layout.top, "residual")
+        return self._answers[..., -1]
+
+    @property
+    def set_aside(self) -> Array:
+        """True for each forecast that was too wild to blend."""
+        self._require(self._action == "forecasts", "set_aside")
+        bits = self._answers[..., -self._trailing :].astype("<u4", order="C").view(np.uint8)
+        return np.unpackbits(bits, -1, self._layout.size, "little").view(bool)
+
+    def _leaders(self, field: str) -> Floats:
+        self._require(self._layout.top, field)
+        return self._rest.reshape(*self._rest.shape[:-1], -1, self._layout.matrix_parts * self._layout.size + 2)
+
+    @property
+    def _trailing(self) -> int:
+        if self._action == "forecasts":
+            return math.ceil(self._layout.size / at.BITS_PER_NUMBER)
+        return self._action == "vector" and self._layout.top
 
     @property
     def _rest(self) -> Floats:
-        return self._answers[..., at.ANSWER_HEADER + self._layout.matrix_parts * self._layout.size :]
+        start = at.ANSWER_HEADER + self._layout.matrix_parts * self._layout.size
+        return self._answers[..., start : self._answers.shape[-1] - self._trailing]
 
     def _entries(self, numbers: Floats, axes: int) -> Array:
         shape = (self._layout.size,) * axes
@@ -160,6 +195,20 @@ class Decision:
         return [(self._expert(expert), float(p)) for expert, p in zip(*self._arrays.top, strict=True)]
 
     @property
+    def variance(self) -> Floats:
+        """For each direction in `top`."""
+        return self._arrays.variance
+
+    @property
+    def residual(self) -> float:
+        return float(self._arrays.residual)
+
+    @property
+    def set_aside(self) -> list[Any]:
+        """Names or indices. After most blends there are none."""
+        return [self._expert(position) for position in np.flatnonzero(self._arrays.set_aside).tolist()]
+
+    @property
     def _arrays(self) -> Rounds:
         return Rounds(self._layout, self._action, self._answer)
 
@@ -167,10 +216,9 @@ class Decision:
     def _answer(self) -> Floats:
         return np.frombuffer(self._numbers)
 
-    def _expert(self, expert: Array) -> Any:
+    def _expert(self, expert: Array | int) -> Any:
         names = self._layout.names
         return expert if np.ndim(expert) else names[int(expert)] if names else int(expert)
 
     def __repr__(self) -> str:
-        fields = ("round", "choice", "probability", "forecast", "distribution", "top", "total_loss", "regret", "bound")
-        return f"Decision({', '.join(f'{name}={getattr(self, name)!r}' for name in fields if hasattr(self, name))})"
+        return f"Decision({', '.join(f'{name}={getattr(self, name)!r}' for name in _FIELDS if hasattr(self, name))})"

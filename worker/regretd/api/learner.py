@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, Literal, Self, TypedDict, Unpack
 
 import numpy as np
@@ -16,7 +17,7 @@ from regretd.contract.settings import LearnerSettings, Limits, Rule
 from regretd.engine import backup, running
 from regretd.engine.column import Column
 from regretd.engine.engine import Engine
-from regretd.engine.events import Events, encode
+from regretd.engine.events import UPKEEP, Events, encode
 from regretd.engine.profile import Profile
 from regretd.engine.records import Record
 from regretd.engine.table import Table as State
@@ -26,14 +27,23 @@ from regretd.learning import layout as at
 
 PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
+Served = ArrayLike | Mapping[str, Any]  # What was acted on, bare or under its name as in the event
 
-_LIMITS = Limits()
-_BESIDE = {"losses": ("id", "served"), "loss": ("id", "served"), "forecasts": ("outcome", "id")}
+_BESIDE = {"forecasts": ("outcome", "id", "served"), "ask": ("id",), **dict.fromkeys(UPKEEP, ())}
 _MANY_NAMES = 32
 _UNCOMMITTED_BYTES = 2**20  # Only a commit frees the room of spent requests.
 
 
-class Settings(TypedDict, total=False):
+class LimitSettings(TypedDict, total=False):
+    max_experts: int
+    max_dimension: int
+    max_name_bytes: int
+    max_magnitude: float
+    max_state_bytes: int
+    max_record_bytes: int
+
+
+class Settings(LimitSettings, total=False):
     epsilon: float | None
     rule: Rule | None
     range: tuple[float, float] | None
@@ -41,10 +51,16 @@ class Settings(TypedDict, total=False):
     seed: int
     top: int | None
     center: bool
+    normalize: bool
     loss_function: Literal["square", "absolute", "pinball"]
     quantile: float
     max_pending: int
     missing_loss: float | None
+
+
+class _KeywordLimits(Limits):
+    def spelled(self, limit: str) -> str:
+        return limit
 
 
 class Learner:
@@ -55,16 +71,20 @@ class Learner:
     """
 
     def __init__(self, key: str = "learner", **settings: Unpack[Settings]) -> None:
+        limits = {name: value for name, value in settings.items() if name in Limits.model_fields}
+        others = {name: value for name, value in settings.items() if name not in limits}
         try:
-            self._settings = LearnerSettings.model_validate(settings, strict=False)
-            Profile.resolved(at.UNDECIDED, self._settings, settings)
+            self._limits = _KeywordLimits.model_validate(limits)
+            self._settings = LearnerSettings.model_validate(others, strict=False)
+            Profile.resolved(at.UNDECIDED, self._settings, others)
         except (ValidationError, BadEvent) as error:
             raise BadSettings(str(explain(error) if isinstance(error, ValidationError) else error)) from None
         if not key:
             raise BadSettings("the key is empty; give the learner a name")
         self._key = key.encode()
         self._validators = {
-            action: validator_of((action, *_BESIDE.get(action, ("id",))), _LIMITS.max_magnitude) for action in ACTIONS
+            action: validator_of((action, *_BESIDE.get(action, ("id", "served"))), self._limits.max_magnitude)
+            for action in ACTIONS
         }
         self._open(State())
 
@@ -73,15 +93,17 @@ class Learner:
         event: Parsed = {"losses": losses}
         if id is not None or served is not None:
             event |= {"id": id, "served": None if served is None else {"distribution": _per_expert(served)}}
-        return self._apply("losses", event) if type(losses) is list else self._apply_per_expert("losses", event)
+        if type(losses) is list:  # The commonest call, by the shortest way
+            return self._decide("losses", self._validate("losses", event))
+        return self._apply_per_expert("losses", event)
 
-    def matrix(self, matrix: ArrayLike, *, id: str | None = None) -> Decision:
-        """Learn from a Hermitian loss matrix, real or complex."""
-        return self._apply_entries("matrix", numbers("matrix", matrix, 2, "iufc"), id)
+    def matrix(self, matrix: ArrayLike, *, id: str | None = None, served: Served | None = None) -> Decision:
+        """Learn from a Hermitian loss matrix, real or complex. `served` is the rho that was acted on."""
+        return self._apply_entries("matrix", numbers("matrix", matrix, 2, "iufc"), id, served)
 
-    def vector(self, vector: ArrayLike, *, id: str | None = None) -> Decision:
+    def vector(self, vector: ArrayLike, *, id: str | None = None, served: Served | None = None) -> Decision:
         """Reward a direction: one round of online PCA."""
-        return self._apply_entries("vector", numbers("vector", vector, 1, "iufc"), id)
+        return self._apply_entries("vector", numbers("vector", vector, 1, "iufc"), id, served)
 
     def ask(
         self,
@@ -99,12 +121,16 @@ class Learner:
         """Learn from the chosen expert's loss alone: that of the ask with this `id`, or the one in `served`."""
         return self._apply("loss", {"loss": loss, "id": id, "served": served and dict(served)})
 
-    def forecasts(self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None) -> Decision:
+    def forecasts(
+        self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None, served: Served | None = None
+    ) -> Decision:
         """Blend forecasts. Learn from the outcome now, or later under the same `id`."""
-        return self._apply_per_expert("forecasts", {"forecasts": forecasts, "outcome": outcome, "id": id})
+        event = {"forecasts": forecasts, "outcome": outcome, "id": id, "served": _served("forecast", served)}
+        return self._apply_per_expert("forecasts", event)
 
-    def outcome(self, outcome: float, *, id: str) -> Decision:
-        return self._apply("outcome", {"outcome": outcome, "id": id})
+    def outcome(self, outcome: float, *, id: str, served: Served | None = None) -> Decision:
+        """`served` is the forecast that was acted on, if not the blend."""
+        return self._apply("outcome", {"outcome": outcome, "id": id, "served": _served("forecast", served)})
 
     def retire(self, *experts: str) -> Decision:
         return self._apply("retire", {"retire": list(experts)})
@@ -135,27 +161,32 @@ class Learner:
         return "".join(line.decode() + "\n" for line in backup.export(self._engine.table))
 
     @classmethod
-    def restore(cls, exported: str | bytes) -> Self:
+    def restore(cls, exported: str | bytes, **limits: Unpack[LimitSettings]) -> Self:
         """The one learner that `export` or `regretd export KEY` wrote."""
         lines = (exported.encode() if isinstance(exported, str) else exported).splitlines()
-        engine = Engine(LearnerSettings(), _LIMITS)
+        learner = cls(**limits)
+        if learner._settings.model_fields_set:
+            raise BadSettings("an export has its own settings; give restore only limits")
+        engine = Engine(LearnerSettings(), learner._limits)
         for results in engine.process(Column.of([None] * len(lines)), Column.of(lines)):
             for _, rejection in results.rejections:
                 raise BadEvent(rejection.reason, rejection.message)
         keys = engine.table.columns()[0]
         if len(keys) != 1:
             raise BadEvent("malformed", f"the export holds {len(keys)} learners; give just one")
-        learner = cls((keys[0] or b"").decode())
+        learner._key = keys[0] or b""
         learner._open(engine.table)
         return learner
 
     def __reduce__(self) -> tuple[Any, ...]:
+        limits = self._limits.model_dump(exclude_unset=True)
         if len(self._engine.table):
-            return type(self).restore, (self.export(),)
-        return _unborn, (self._key.decode(), self._settings.model_dump(exclude_unset=True))
+            return partial(type(self).restore, **limits), (self.export(),)
+        return _unborn, (self._key.decode(), self._settings.model_dump(exclude_unset=True) | limits)
 
     def _open(self, table: State) -> None:
-        self._engine, self._events = Engine(LearnerSettings(), _LIMITS, table), Events.of([{"key": self._key}], bytes)
+        self._engine = Engine(LearnerSettings(), self._limits, table)
+        self._events = Events.of([{"key": self._key}], bytes)
         # Called without numba's look at the arguments' types, which costs as much as a round.
         self._begin, self._run = compiled(running.begin_alone).entry_point, compiled(running.run).entry_point
         self._work = self._engine.work
@@ -172,9 +203,9 @@ class Learner:
     def _envelope(self) -> Parsed:
         return {} if len(self._engine.table) else {"settings": self._settings}
 
-    def _validate(self, event: Parsed) -> Parsed:
+    def _validate(self, action: str, event: Parsed) -> Parsed:
         try:
-            return validator_of(tuple(event), _LIMITS.max_magnitude)(event)
+            return self._validators[action](event)
         except ValidationError as error:
             raise explain(error) from None
 
@@ -184,21 +215,20 @@ class Learner:
         if type(given) is dict and len(given) > _MANY_NAMES:
             with contextlib.suppress(ValidationError, TypeError):  # The latter is for a name that is not text.
                 valid = self._validators[action](event | {action: [*given.values()]})
-                return self._apply(action, valid | {action: given}, valid=True)
+                return self._decide(action, valid | {action: given})
         return self._apply(action, event)
 
-    def _apply_entries(self, field: str, entries: Any, id: str | None) -> Decision:
+    def _apply_entries(self, field: str, entries: Any, id: str | None, served: Served | None) -> Decision:
         """Checked as a whole, since a Python number for each entry would cost more than the round."""
-        if not np.abs(entries).max() <= _LIMITS.max_magnitude:
-            self._validate({field: listed(entries)})
-        request = {} if id is None else self._validate({"id": id})
-        return self._apply(field, {field: in_parts(entries), **request}, valid=True)
+        if not np.abs(entries).max() <= self._limits.max_magnitude:
+            self._validate(field, {field: listed(entries)})
+        beside = self._validate(field, {"id": id, "served": _served("distribution", served)})
+        return self._decide(field, {field: in_parts(entries), **beside})
 
-    def _apply(self, action: str, event: Parsed, valid: bool = False) -> Decision:
-        try:
-            event = event if valid else self._validators[action](event)
-        except ValidationError as error:
-            raise explain(error) from None
+    def _apply(self, action: str, event: Parsed) -> Decision:
+        return self._decide(action, self._validate(action, event))
+
+    def _decide(self, action: str, event: Parsed) -> Decision:
         try:
             self._begin(self._work, encode(event))
             count = self._run(self._work)
@@ -227,7 +257,8 @@ class Learner:
 
     def _play(self, action: str, given: Any, outcomes: Any = None) -> Rounds:
         """If any round is bad, none is played."""
-        engine, work, stack, played = self._engine, self._work, Stack(action, given, outcomes, self._validate), 0
+        stack = Stack(action, given, outcomes, partial(self._validate, "losses"))
+        engine, work, played = self._engine, self._work, 0
         engine.table.commit()
         try:
             for events in stack.events({"key": self._key, **self._envelope}, engine.decoder.parser):
@@ -254,6 +285,15 @@ class Learner:
 
 def _unborn(key: str, settings: Any) -> Learner:
     return Learner(key, **settings)
+
+
+def _served(field: str, given: Any) -> Parsed | None:
+    if given is None:
+        return None
+    served = dict(given) if isinstance(given, Mapping) else {field: given}
+    if field == "distribution" and field in served and not isinstance(served[field], Mapping):
+        served[field] = listed(numbers("served.distribution", served[field], 2, "iufc"))
+    return served
 
 
 def _per_expert(given: Any) -> Any:

@@ -13,6 +13,7 @@ class Leader(BaseModel):
 
     expert: Expert
     probability: float
+    variance: float | None = Field(None, description="A direction's share of the vectors' total variance.")
 
 
 class Decision(BaseModel):
@@ -33,5 +34,7 @@ class Decision(BaseModel):
     forecast: float | None = Field(None, description="The blend.")
     distribution: list[float] | dict[str, float] | list[list[float]] | ComplexMatrix[float] | None = None
     top: list[Leader] | None = Field(None, description="The leaders, in place of `distribution`.")
+    set_aside: list[int | str] | None = Field(None, description="The experts whose forecasts were too wild to blend.")
+    residual: float | None = Field(None, description="The share of the vector outside `top`, as that was before it.")
     partition: int | None = Field(None, description="Where the event stood on the input topic.")
     offset: int | None = None

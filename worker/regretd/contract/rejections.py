@@ -71,8 +71,8 @@ class Rejection(BaseModel):
 
 
 def too_large(limits: Limits, fact: str, limit: str, remedy: str = "send less") -> BadEvent:
-    flag = "--" + limit.replace("_", "-")
-    return BadEvent("too_large", f"{fact}, and the limit is {getattr(limits, limit)}; {remedy}, or raise {flag}")
+    fact = f"{fact}, and the limit is {getattr(limits, limit)}"
+    return BadEvent("too_large", f"{fact}; {remedy}, or raise {limits.spelled(limit)}")
 
 
 def explain(error: ValidationError) -> BadEvent:

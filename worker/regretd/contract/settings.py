@@ -1,10 +1,10 @@
 """The settings of a learner, and the limits on events."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-Rule = Literal["hedge", "adahedge", "mlpol"]
+Rule = Literal["hedge", "adahedge", "tracking", "mlpol", "committee"]
 Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 HalfLife = Annotated[float, Field(gt=0, le=1e15)]
 Top = Annotated[int, Field(ge=1, le=1000)]
@@ -26,7 +26,8 @@ class LearnerSettings(BaseModel):
         None, description="A fixed learning rate, at most 0.5. Without it the learner tunes itself."
     )
     rule: Rule | None = Field(
-        None, description="By default hedge if there is an epsilon, mlpol for forecasts, and otherwise adahedge."
+        None,
+        description="By default hedge with an epsilon, tracking for losses, committee for forecasts, else adahedge.",
     )
     range: Annotated[tuple[Magnitude, Magnitude], AfterValidator(_rising)] | None = Field(
         None, description="The least and greatest loss, eigenvalue, forecast or outcome. With epsilon, 0 and 1."
@@ -35,10 +36,19 @@ class LearnerSettings(BaseModel):
     seed: int = Field(0, ge=-(2**63), lt=2**63, description="Seeds the draws, together with the key.")
     top: Top | None = Field(None, description="Publish this many leaders in place of the whole distribution.")
     center: bool = Field(False, description="Subtract the mean of the earlier vectors from each vector.")
+    normalize: bool = Field(False, description="Count a vector's direction, not its length. An epsilon implies it.")
     loss_function: Literal["square", "absolute", "pinball"] = Field("square", description="How forecasts are scored.")
-    quantile: float = Field(0.5, gt=0, lt=1, description="The quantile of the pinball loss.")
+    quantile: float = Field(0.5, gt=0, lt=1, description="Of the pinball loss, which it implies if given alone.")
     max_pending: MaxPending = Field(10_000, description="How many requests a learner remembers while they wait.")
     missing_loss: Magnitude | None = Field(None, description="The loss of a routed request that never reports back.")
+
+    def with_implied(self) -> Self:
+        lone_quantile = self.model_fields_set & {"quantile", "loss_function"} == {"quantile"}
+        return self.model_copy(update={"loss_function": "pinball"}) if lone_quantile else self
+
+    def overridden_by(self, given: Self) -> Self:
+        given = given.with_implied()
+        return self.model_copy(update={name: getattr(given, name) for name in given.model_fields_set})
 
 
 class Limits(BaseModel):
@@ -54,3 +64,7 @@ class Limits(BaseModel):
     max_record_bytes: int = Field(
         16 * 2**20, ge=1024, le=2**28, description="Bytes of an event, a decision or a stored learner, with its key."
     )
+
+    def spelled(self, limit: str) -> str:
+        """As its user would set it."""
+        return "--" + limit.replace("_", "-")

@@ -26,6 +26,17 @@ def begin(work: Work, action: int, count: int, leaders: int) -> Floats:
 
 
 @helper
+def extend(work: Work, count: int) -> Floats:
+    """More room, at the answer's end."""
+    reply = work.replies[work.replied]
+    start = work.answered + reply.answers
+    if start + count > len(work.answers):
+        raise Full("answers")
+    reply.answers += count
+    return part(work.answers, start, count)
+
+
+@helper
 def finish(work: Work, plan: Plan, answer: Floats, choice: int, chance: float) -> None:
     row = records.row_of(work.record)
     row[at.BOUND] = math.nan

@@ -17,10 +17,24 @@ from regretd.engine.table import Table
 from regretd.errors import BadEvent
 from regretd.jit import Floats
 from regretd.learning import layout as at
+from regretd.learning.temperature import TAU
 
 _LINE_BYTES = 500_000  # Waiting requests spill into further lines, to fit any topic that the learner fits.
 _AT_ONCE = 256  # Records
-_NOT_NEGATIVE = ("tau", "squares", "spread", "count", "peak")
+_NOT_NEGATIVE = [
+    "tau",
+    "squares",
+    "spread",
+    "count",
+    "peak",
+    "cut",
+    "widest",
+    "root",
+    "width",
+    "error",
+    "reach",
+    "variance",
+]
 
 
 def export(table: Table, keys: Collection[bytes] | None = None) -> Iterator[bytes]:
@@ -82,11 +96,11 @@ def _check_row(record: Record) -> None:
     row, rule = record.row, record.profile.rule
     _require(np.isfinite(row).sum() + np.isnan(row[at.BOUND]) == len(row), "it has numbers that are not finite")
     _require(_counts(row[[at.ROUNDS, at.DRAWS, at.THEOREM]]), "its counts are not counts")
-    named: dict[str, Any] = dict(zip(rule.numbers, row[at.COMMON :], strict=False))
+    named: list[tuple[str, Any]] = [*zip(rule.numbers, row[at.COMMON :], strict=False)]
     if not rule.matrices:
-        named |= zip(rule.vectors, row[rule.header :].reshape(-1, record.size), strict=True)
-    _require(all(np.min(named.get(name, 0)) >= 0 for name in _NOT_NEGATIVE), "it has a negative scale")
-    _require(not record.profile.settings.epsilon or named["tau"] > 0, "its temperature does not fit its epsilon")
+        named += zip(rule.vectors, row[rule.header :].reshape(-1, record.size), strict=True)
+    _require(all(np.min(numbers) >= 0 for name, numbers in named if name in _NOT_NEGATIVE), "it has a negative scale")
+    _require(not record.profile.settings.epsilon or row[TAU] > 0, "its temperature does not fit its epsilon")
 
 
 def read_requests(pending: Mapping[str, str], record: Record) -> list[tuple[str, bytes]]:
@@ -110,6 +124,10 @@ def _fits(numbers: Floats, record: Record) -> bool:
     if kind == at.MATRIX:
         lengths = [parts * record.size * (record.size + 1) for parts in (1, record.profile.parts)]
         return len(served) in lengths and bool(np.isfinite(served).all())
+    if choice == at.NOT_DRAWN and (notes := record.profile.rule.notes):
+        if len(served) <= notes or served[-notes - 1] != -np.inf or not np.isfinite(served[-notes:]).all():
+            return False
+        served = served[: -notes - 1]
     tagged, tag, entries = {}, 0.0, iter(served.tolist())
     for number in entries:
         if number == np.inf:

@@ -73,7 +73,8 @@ def _described(description: bytes, row_bytes: int) -> tuple[Profile, int, int, b
     vectors = parts * (2 * size + 1) if kind == at.MATRIX else 3 if kind == at.FORECASTS else 1
     if type(kind) is not int or type(parts) is not int or kind < 0 or row_bytes != 8 * (_ROW_HEADER + vectors * size):
         raise ValueError
-    seed, asked = records.stored_settings(_DEFAULTS | given).seed, _DEFAULTS | given | {"seed": 0}
+    seed = records.stored_settings(_DEFAULTS | given).seed
+    asked = _DEFAULTS | given | {"seed": 0, "normalize": kind == at.MATRIX}
     settings = records.stored_settings(asked | _in_force(kind, asked, chosen))
     profile = records.checked(Profile(kind, settings, records.stored_settings(asked), tuple(chosen), parts))
 

@@ -71,7 +71,8 @@ class Profile:
         kind, name = self.kind, str(self.settings.rule)
         if kind == at.UNDECIDED:
             kind, name = at.EXPERTS, "hedge" if self.settings.epsilon else "adahedge"
-        return all_rules()[kind, name, self.parts]
+        normalizes = kind == at.MATRIX and (self.settings.normalize or name == "hedge")
+        return all_rules()[kind, name, self.parts, normalizes]
 
     def blank_row(self, size: int) -> Floats:
         low, high = self.settings.range or (0, 1)
@@ -93,6 +94,8 @@ class Profile:
             "numbers": rule.header,
             "vectors": len(rule.vectors),
             "matrices": len(rule.matrices),
+            "notes": rule.notes,
+            "normalize": rule.normalizes,
             "parts": self.parts,
             "top": settings.top or 0,
             "loss_function": _LOSS_FUNCTIONS[settings.loss_function],

@@ -1,7 +1,7 @@
 """The stored format. Kernels work on records as they stand, so that storing or restoring one is a copy.
 
     a learner   HEAD; its row; its experts' tags; their names; its profile; its sources
-    a request   a header; SERIAL, CHOICE and CHANCE; what was served
+    a request   a header; SERIAL, CHOICE and CHANCE; what was served; minus infinity and its rule's notes, if any
 
 Numbers are little-endian float64. A request refers to experts by tags, which never change, so that `retire` need not
 touch it. An expert's tag is its position until one retires; from then on they are stored, followed by the next to give.
@@ -49,6 +49,7 @@ _UNSET = {
     "loss_function": "square",
     "quantile": 0.5,
     "max_pending": 10_000,
+    "normalize": False,  # But true for a matrix learner
 }
 MISFIT = "it is damaged: its numbers, experts and settings do not fit together"
 
@@ -109,10 +110,14 @@ def decode_request(value: bytes) -> Floats:
     return np.frombuffer(value, np.float64, offset=REQUEST_HEAD_BYTES)
 
 
+def _unset(kind: int) -> dict[str, Any]:
+    return _UNSET | {"normalize": kind == at.MATRIX}
+
+
 @functools.lru_cache(4096)
 def _encoded_profile(profile: Profile) -> bytes:
     settings, asked = profile.settings.model_dump(), profile.asked.model_dump(include={*RESOLVED}, exclude_none=True)
-    fields = {name: settings[name] for name, unset in _UNSET.items() if settings[name] != unset}
+    fields = {name: settings[name] for name, unset in _unset(profile.kind).items() if settings[name] != unset}
     fields |= {name: value for name, value in (("asked", asked), ("chosen", profile.chosen)) if value}
     return text.joined([settings["rule"]]) + orjson.dumps(fields)
 
@@ -123,7 +128,7 @@ def _decoded_profile(kind: int, parts: int, encoded: bytes) -> Profile:
     try:
         fields = orjson.loads(rest)
         asked, chosen = dict.fromkeys(RESOLVED) | fields.pop("asked", {}), tuple(fields.pop("chosen", ()))
-        fields = _UNSET | {"rule": rule.decode()} | fields
+        fields = _unset(kind) | {"rule": rule.decode()} | fields
         profile = Profile(kind, stored_settings(fields), stored_settings(fields | asked), chosen, parts)
     except (ValueError, TypeError, AttributeError):
         raise Damaged(MISFIT) from None

@@ -48,12 +48,12 @@ def spend(work: Work, request: int) -> None:
 
 @helper
 def recall(work: Work, request: int, served: Floats) -> bool:
-    """Put what was served in terms of today's experts, and its draw in the round. Returns whether none has retired."""
+    """Put what was served in terms of today's experts, and the rest in the round. Returns whether none has retired."""
     numbers, tags, round = numbers_in(work, request), records.tags_of(work.record), work.round
     round.choice, round.probability = at.NOT_DRAWN if numbers[CHOICE] == at.NOT_DRAWN else at.RETIRED, numbers[CHANCE]
     core.fill(served, math.nan)
     i, tag, position, intact = SERVED, 0.0, 0, True
-    while i < len(numbers):
+    while i < len(numbers) and numbers[i] != -math.inf:
         if numbers[i] == math.inf and i + 1 < len(numbers):
             i, tag = i + 2, numbers[i + 1]
             continue
@@ -65,6 +65,9 @@ def recall(work: Work, request: int, served: Floats) -> bool:
         else:
             intact &= math.isnan(numbers[i])
         i, tag = i + 1, tag + 1
+    start = min(i + 1, len(numbers))
+    round.notes = spare_floats(work, len(numbers) - start)
+    put(round.notes, 0, part(numbers, start, len(round.notes)))
     return intact
 
 
@@ -84,8 +87,9 @@ def make_room(work: Work, plan: Plan, earlier: int) -> None:
 
 @helper
 def remember(work: Work, served: Floats, choice: int, chance: float) -> None:
-    """`served` has NaN for the experts that took no part."""
-    tags, packed = records.tags_of(work.record), spare_floats(work, 3 * len(served))
+    """`served` has NaN for the experts that took no part. A blend is remembered with the round's notes."""
+    notes = work.round.notes if choice == at.NOT_DRAWN else part(served, 0, 0)
+    tags, packed = records.tags_of(work.record), spare_floats(work, 3 * len(served) + 1 + len(notes))
     count, expected = 0, 0.0
     for position in range(len(served)):
         if not math.isnan(served[position]):
@@ -95,6 +99,9 @@ def remember(work: Work, served: Floats, choice: int, chance: float) -> None:
             elif tag != expected:
                 packed[count], packed[count + 1], count = math.inf, tag, count + 2
             packed[count], count, expected = served[position], count + 1, tag + 1
+    if len(notes):
+        packed[count] = -math.inf
+        count = put(packed, count + 1, notes)
     store(work, part(packed, 0, count), _tag(tags, choice) if choice >= 0 else choice, chance)
 
 

@@ -26,7 +26,7 @@ class Founder:
     """Creates learners. Most are like one that it has just made, but for their random numbers."""
 
     def __init__(self, defaults: LearnerSettings) -> None:
-        self._defaults, self._model_bytes = defaults, 0
+        self._defaults, self._model_bytes = defaults.with_implied(), 0
         self._models: dict[tuple[int, int, bytes, bytes], tuple[bytes, int]] = {}
 
     def create(self, case: Case) -> None:
@@ -55,7 +55,7 @@ class Founder:
 @functools.lru_cache(1024)
 def _first_profile(kind: int, defaults: LearnerSettings, settings: bytes) -> tuple[Profile, int]:
     given = LearnerSettings.model_validate_json(settings or b"{}")
-    asked = defaults.model_copy(update={name: getattr(given, name) for name in given.model_fields_set})
+    asked = defaults.overridden_by(given)
     return Profile.resolved(kind, asked, given.model_fields_set), asked.seed
 
 
@@ -70,7 +70,10 @@ def decide_kind(case: Case) -> None:
 
 @functools.lru_cache(1024)
 def _decided(kind: int, undecided: Profile) -> Profile:
-    return Profile.resolved(kind, undecided.asked, undecided.chosen)
+    asked = undecided.asked
+    if undecided.settings.rule == "adahedge" != asked.rule:  # It was stored when these were the defaults.
+        asked = asked.model_copy(update={"rule": "mlpol" if kind == at.FORECASTS else "adahedge"})
+    return replace(Profile.resolved(kind, asked, undecided.chosen), asked=undecided.asked)
 
 
 def join(case: Case) -> None:

@@ -21,7 +21,7 @@ from regretd.learning import layout as at
 
 _ACTIONS = np.frombuffer(b"".join(text.joined([action]).ljust(16) for action in ACTIONS), np.uint8)
 _ESCAPES = np.frombuffer(b"".join(orjson.dumps(chr(code))[1:-1].ljust(8) for code in range(128)), np.uint8)
-_COMMA, _QUOTE, _BACKSLASH, _SPACE, _N = b',"\\ n'
+_COMMA, _QUOTE, _BACKSLASH, _SPACE, _N, _ZERO = b',"\\ n0'
 _NUMBER_BYTES = 32  # More than any number takes, with its comma
 _MARGIN = 128  # More than is ever written between two checks for room
 
@@ -82,7 +82,14 @@ def _write(pen: Pen) -> None:
         end = _text(out, put(out, end, '","event":"'), part(_ACTIONS, 0, len(_ACTIONS)), 16 * reply.action)
         end = put(out, end, '"')
         if reply.action != e.DELETE:
-            end = _figures(pen, end, reply, part(pen.answers, answered, reply.answers))
+            answer = part(pen.answers, answered, reply.answers)
+            head = records.head_of(part(pen.heap, reply.record, records.HEAD_BYTES))
+            end = _figures(pen, end, reply, head, answer)
+            end = _leaders(pen, end, reply, head, answer) if reply.leaders else _distribution(pen, end, head)
+            if reply.action == e.FORECASTS:
+                end = _set_aside(pen, end, head, answer)
+            elif reply.action == e.VECTOR and reply.leaders:
+                end = _number(pen, put(out, end, ',"residual":'))
         if pen.origin:
             end, pen.origin = _copy_number(out, put(out, end, ',"partition":'), pen.printed, pen.origin)
             end, pen.origin = _copy_number(out, put(out, end, ',"offset":'), pen.printed, pen.origin)
@@ -91,9 +98,8 @@ def _write(pen: Pen) -> None:
 
 
 @helper
-def _figures(pen: Pen, end: int, reply: Item, answer: Floats) -> int:
-    out, head = pen.out, records.head_of(part(pen.heap, reply.record, records.HEAD_BYTES))
-    names, n = reply.record + records.names_start(head), head.size
+def _figures(pen: Pen, end: int, reply: Item, head: Item, answer: Floats) -> int:
+    out, names, n = pen.out, reply.record + records.names_start(head), head.size
     end = _text(out, put(out, end, ',"rule":"'), pen.heap, names + head.name_bytes)
     end = _number(pen, put(out, end, '","round":')) - len(".0")
     end = _number(pen, put(out, end, ',"total_loss":'))
@@ -116,14 +122,27 @@ def _figures(pen: Pen, end: int, reply: Item, answer: Floats) -> int:
     else:
         drawn = _expert(pen, put(out, end, ',"choice":'), head, answer[at.ANSWER_CHOICE])
         drawn = _number(pen, put(out, drawn, ',"probability":'))
-    end = drawn if draws else end
+    return drawn if draws else end
 
-    if reply.leaders:
-        end = put(out, end, ',"top":[')
-        for rank in range(reply.leaders):
-            end = _expert(pen, put(out, end, '{"expert":'), head, answer[at.ANSWER_HEADER + 2 * rank])
-            end = put(out, _number(pen, put(out, end, ',"probability":')), "},")
-        return put(out, end - 1, "]")
+
+@helper
+def _leaders(pen: Pen, end: int, reply: Item, head: Item, answer: Floats) -> int:
+    out = pen.out
+    end = put(out, end, ',"top":[')
+    for rank in range(reply.leaders):
+        end = _expert(pen, put(out, end, '{"expert":'), head, answer[at.ANSWER_HEADER + 2 * rank])
+        end = _number(pen, put(out, end, ',"probability":'))
+        if head.kind == at.MATRIX:
+            known = octet(pen.printed, pen.number) != _N
+            after = _number(pen, put(out, end, ',"variance":'))
+            end = after if known else end
+        end = put(out, end, "},")
+    return put(out, end - 1, "]")
+
+
+@helper
+def _distribution(pen: Pen, end: int, head: Item) -> int:
+    out, n = pen.out, head.size
     end = put(out, end, ',"distribution":')
     if head.kind == at.MATRIX:
         return _entries(pen, end, head, 2)
@@ -140,13 +159,40 @@ def _figures(pen: Pen, end: int, reply: Item, answer: Floats) -> int:
 
 
 @helper
+def _set_aside(pen: Pen, end: int, head: Item, answer: Floats) -> int:
+    out, count, before = pen.out, (head.size - 1) // at.BITS_PER_NUMBER + 1, end
+    for i in range(count):
+        _number(pen, end)
+        bits = int(answer[len(answer) - count + i])
+        while bits:
+            position, bits = i * at.BITS_PER_NUMBER + lowest_bit(bits), bits & bits - 1
+            end = put(out, end, ',"set_aside":[') if end == before else put(out, end, ",")
+            end = _name(pen, end, position) if head.name_bytes else _digits(out, end, position)
+    return end if end == before else put(out, end, "]")
+
+
+@helper
+def _digits(out: Octets, end: int, number: int) -> int:
+    _check_room(out, end)
+    unit = 1
+    while 10 * unit <= number:
+        unit *= 10
+    while unit:
+        out[end], end, unit = _ZERO + number // unit % 10, end + 1, unit // 10
+    return end
+
+
+@helper
+def _name(pen: Pen, end: int, position: int) -> int:
+    return put(pen.out, _text(pen.out, put(pen.out, end, '"'), pen.heap, pen.name_starts[position]), '"')
+
+
+@helper
 def _expert(pen: Pen, end: int, head: Item, position: float) -> int:
     if head.kind == at.MATRIX:
         return _entries(pen, end, head, 1)
     after = _number(pen, end) - len(".0")
-    if head.name_bytes and position >= 0:
-        after = put(pen.out, _text(pen.out, put(pen.out, end, '"'), pen.heap, pen.name_starts[int(position)]), '"')
-    return after
+    return _name(pen, end, int(position)) if head.name_bytes and position >= 0 else after
 
 
 @helper

@@ -45,6 +45,29 @@ def fill(values: Floats, value: float) -> None:
 
 
 @helper
+def add_evenly(offered: Floats, share: float, p: Floats) -> None:
+    each = share / extremes(offered)[2]
+    for i in range(len(p)):
+        p[i] += 0.0 if math.isnan(offered[i]) else each
+
+
+@helper
+def ranked(values: Floats, rank: int) -> float:
+    """The value that has `rank` others before it, leaving out NaN. It halves their range, so it need not move them."""
+    low, high, _ = extremes(values)
+    while low < high:
+        middle, below, above, count = (low + high) / 2, low, high, 0
+        middle = middle if middle < high else low
+        for i in range(len(values)):
+            value = values[i]
+            below = value if below < value <= middle else below
+            above = value if middle < value < above else above
+            count += value <= middle
+        low, high = (low, below) if count > rank else (above, high)
+    return low
+
+
+@helper
 def softmax(regrets: Floats, tau: float, present: Floats, p: Floats) -> float:
     """Set p to softmax(R / tau) where `present` is not NaN, and return psi(R) = tau ln mean exp(R / tau)."""
     top, total = -math.inf, 0.0

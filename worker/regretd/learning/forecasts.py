@@ -18,7 +18,7 @@ def blend(forecasts: Floats, p: Floats) -> float:
 
 
 @inlined
-def _loss_and_slope(plan: Plan, forecast: float, outcome: float) -> tuple[float, float]:
+def loss_and_slope(plan: Plan, forecast: float, outcome: float) -> tuple[float, float]:
     error = forecast - outcome
     if plan.loss_function == at.SQUARE:
         return error * error, 2 * error
@@ -30,10 +30,10 @@ def _loss_and_slope(plan: Plan, forecast: float, outcome: float) -> tuple[float,
 def score(row: Floats, plan: Plan, round: Round) -> float:
     """Add a round to the real loss, and to the real regrets in the last vector. Returns the loss's slope."""
     forecasts, real_regrets = round.forecasts, core.vector(row, plan, round.size, plan.vectors - 1)
-    loss, slope = _loss_and_slope(plan, round.forecast, round.outcome)
+    loss, slope = loss_and_slope(plan, round.forecast, round.outcome)
     for i in range(len(forecasts)):
         if not math.isnan(forecasts[i]):
-            real_regrets[i] += loss - _loss_and_slope(plan, forecasts[i], round.outcome)[0]
+            real_regrets[i] += loss - loss_and_slope(plan, forecasts[i], round.outcome)[0]
     core.scale(real_regrets, plan.decay)
     row[at.LOSS] += loss
     row[at.ROUNDS] += 1

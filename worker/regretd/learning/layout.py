@@ -28,7 +28,9 @@ KINDS = ("undecided", "experts", "bandit", "forecasts", "matrix")
 RETIRED, NOT_DRAWN = -1, -2
 
 # An answer is a decision's numbers: these, a matrix learner's choice, and then the distribution or its leaders.
+# After a blend come bits for the experts that were set aside, and after a vector's leaders its residual.
 ANSWER_ROUND, ANSWER_LOSS, ANSWER_REGRET, ANSWER_BOUND, ANSWER_CHOICE, ANSWER_CHANCE, ANSWER_HEADER = range(7)
+BITS_PER_NUMBER = 32
 
 SQUARE, ABSOLUTE, PINBALL = range(3)
 
@@ -36,16 +38,19 @@ SQUARE, ABSOLUTE, PINBALL = range(3)
 PLAN = np.dtype(
     [
         ("serve", np.int64),  # The addresses of the rule's functions
+        ("screen", np.int64),
         ("learn", np.int64),
         ("bound", np.int64),
         ("step", np.int64),
         ("numbers", np.int64),  # In a row, before its vectors
         ("vectors", np.int64),
         ("matrices", np.int64),
+        ("notes", np.int64),
         ("parts", np.int64),  # 2 for a complex matrix learner, else 1
         ("top", np.int64),  # 0 for the whole distribution
         ("max_pending", np.int64),
         ("center", np.int64),
+        ("normalize", np.int64),
         ("loss_function", np.int64),
         ("quantile", np.float64),
         ("epsilon", np.float64),  # 0 when self-tuned
@@ -75,6 +80,7 @@ class Round(Struct):
     forecasts: Floats
     forecast: float  # The blend that was served
     outcome: float
+    notes: Floats  # What the rule noted when it blended
 
     draws: int  # For a matrix learner: whether to draw,
     memo: Floats  # where to leave rho and the draw, or find them for a repeat,

@@ -25,9 +25,11 @@ class Rule:
     kind: int
     default: bool = False  # For its kind
     parts: int = 1
+    normalizes: bool = False  # Whether only a vector's direction counts
     numbers: tuple[str, ...]
     matrices: tuple[str, ...] = ()
     vectors: tuple[str, ...]
+    notes: int = 0  # Numbers that `screen` leaves for `learn`
 
     # In Python. Fill in a row of zeros, given its size, the epsilon and the width of the range.
     start: Callable[[Floats, int, float, float], None] | None = None
@@ -36,6 +38,8 @@ class Rule:
 
     # Set p to the distribution over the experts where `offered` is not NaN: serve(row, plan, offered, p).
     serve: Callable[[Floats, Plan, Floats, Floats], None] | None = None
+    # Before a blend, take forecasts out of round.offered, and write round.notes: screen(row, plan, round, scratch).
+    screen: Callable[[Floats, Plan, Round, Floats], None] | None = None
     # Play a round, and leave in p what would be served next: learn(row, plan, round, p).
     learn: Callable[[Floats, Plan, Round, Floats], None] | None = None
     # Set row[BOUND] for n experts, if the rule has a theorem: bound(row, plan, n).
@@ -45,7 +49,8 @@ class Rule:
 
     @property
     def kernels(self) -> dict[str, Callable[..., None]]:
-        return {name: kernel for name in ("serve", "learn", "bound", "step") if (kernel := getattr(self, name))}
+        names = "serve", "screen", "learn", "bound", "step"
+        return {name: kernel for name in names if (kernel := getattr(self, name))}
 
     @property
     def header(self) -> int:
@@ -63,11 +68,12 @@ class Rule:
 
 
 @functools.cache
-def all_rules() -> dict[tuple[int, str, int], Rule]:
-    """By kind, name and parts. Each kind's default comes first."""
+def all_rules() -> dict[tuple[int, str, int, bool], Rule]:
+    """By kind, name, parts and whether they normalize. Each kind's default comes first."""
     names = [f"{rules.__name__}.{module.name}" for module in pkgutil.iter_modules(rules.__path__)]
     found: list[Rule] = [rule for name in names for rule in importlib.import_module(name).RULES]
-    return {(rule.kind, rule.name, rule.parts): rule for rule in sorted(found, key=lambda r: (not r.default, r.name))}
+    found.sort(key=lambda rule: (not rule.default, rule.name))
+    return {(rule.kind, rule.name, rule.parts, rule.normalizes): rule for rule in found}
 
 
 @functools.cache

@@ -2,13 +2,17 @@
 
 import math
 
+from regretd.contract.state import Damaged
 from regretd.engine import admission, answers, requests
 from regretd.engine import events as e
+from regretd.engine.records import MISFIT
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Work, form, numbers, spare_floats
 from regretd.errors import Unfit
-from regretd.jit import Floats, kernel
+from regretd.jit import Floats, helper, kernel
+from regretd.jit.memory import put
 from regretd.jit.structs import call
+from regretd.learning import core, guard
 from regretd.learning import layout as at
 from regretd.learning.forecasts import blend
 from regretd.learning.layout import Plan
@@ -16,31 +20,54 @@ from regretd.learning.layout import Plan
 
 @kernel
 def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
-    """The blend that is scored is found as for losses."""
-    round, blended = work.round, False
+    """The blend that is scored is the one in `served`, else the one remembered under the id, else the latest."""
+    round, remembered = work.round, False
     if request != NOWHERE:
         round.forecasts = spare_floats(work, len(p))
         requests.recall(work, request, round.forecasts)
-        blended, round.forecast = round.choice == at.NOT_DRAWN, round.probability
+        remembered, round.forecast = round.choice == at.NOT_DRAWN, round.probability
+        if remembered and len(round.notes) != plan.notes:
+            raise Damaged(MISFIT)
     if work.action == e.FORECASTS:
         round.forecasts = admission.per_expert(work, plan)
-    elif not blended:
+    elif not remembered:
         raise Unfit("unknown_id", "{unknown_id}")
-    round.outcome = admission.lone(work, plan)
+    round.outcome, round.offered = admission.lone(work, plan), spare_floats(work, len(p))
     learns = not math.isnan(round.outcome)
-    if learns and form(work, e.SERVED):
-        admission.check_served(work, 1 << e.FORECAST, 0)
-        blended, round.forecast = True, numbers(work, e.FORECAST)[0]
-    if not (learns and blended):
-        call(plan.serve, row, plan, round.forecasts, p)
-        round.forecast = blend(round.forecasts, p)
+    if not (learns and remembered):
+        _blend(work, plan, row, p)
 
     if learns:
-        requests.spend(work, request)
+        if form(work, e.SERVED):
+            admission.check_served(work, 1 << e.FORECAST, 0)
+            round.forecast = numbers(work, e.FORECAST)[0]
         call(plan.learn, row, plan, round, p)
+        requests.spend(work, request)
     else:
         row[at.DRAWS] += 1
         if form(work, e.ID):
             requests.make_room(work, plan, request)
             requests.remember(work, round.forecasts, at.NOT_DRAWN, round.forecast)
     answers.scalar(work, plan, work.action, p, p, at.NOT_DRAWN, round.forecast)
+    if work.action == e.FORECASTS:
+        _mark_set_aside(work, plan, len(p))
+
+
+@helper
+def _blend(work: Work, plan: Plan, row: Floats, p: Floats) -> None:
+    round = work.round
+    round.notes = spare_floats(work, plan.notes)
+    put(round.offered, 0, round.forecasts)
+    if plan.screen:
+        call(plan.screen, row, plan, round, p)
+    call(plan.serve, row, plan, round.offered, p)
+    round.forecast = blend(round.offered, p)
+
+
+@helper
+def _mark_set_aside(work: Work, plan: Plan, n: int) -> None:
+    bits = answers.extend(work, (n - 1) // at.BITS_PER_NUMBER + 1)
+    core.fill(bits, 0.0)
+    for expert in range(n if plan.screen else 0):
+        if guard.set_aside(work.round, expert):
+            bits[expert // at.BITS_PER_NUMBER] += 1 << expert % at.BITS_PER_NUMBER

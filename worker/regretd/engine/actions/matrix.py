@@ -35,14 +35,16 @@ def any_action(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> 
         _recall(work, plan, request)
 
     leaders = min(plan.top, n)
-    count = plan.parts * n + (leaders * (plan.parts * n + 1) if leaders else plan.parts * n * n)
+    count = plan.parts * n + (leaders * (plan.parts * n + 2) if leaders else plan.parts * n * n)
+    count += leaders > 0 and work.action == e.VECTOR
     answer = answers.begin(work, work.action, at.ANSWER_HEADER + count, leaders)
     call(plan.step, row, plan, round, answer)
     if learns and form(work, e.SERVED):  # Only now, so that a fault in the matrix itself is named first.
         _check_served(work)
     total = 0.0
     for i in range(at.ANSWER_HEADER, len(answer)):
-        total += answer[i]
+        is_share = leaders and (i + 1 - at.ANSWER_HEADER - plan.parts * n) % (plan.parts * n + 2) == 0
+        total += 0.0 if is_share else answer[i]
     core.require_finite(total)
     answers.finish(work, plan, answer, at.NOT_DRAWN, round.probability)
     work.spent += plan.parts**2 * n**3 // 8

@@ -21,18 +21,21 @@ class Measure:
     title: str
     in_words: str
     way: int
-    convert: Callable[[float, int], float]  # from a total loss and the number of rounds
+    convert: Callable[[float, float], float]  # from a total loss and the stories' extent
     more_is_better: bool = False
 
-    def of(self, totals: Floats, rounds: int) -> float:
-        return self.convert(float(totals[self.way]), rounds)
+    def extent(self, stories: list[Story]) -> float:
+        """Their rounds; or for a share, their vectors' variance."""
+        if self is CAPTURED:
+            return sum(story.scores.variance for story in stories if isinstance(story.scores, MatrixScores)) or math.inf
+        return sum(story.trace.rounds for story in stories)
 
 
 MEAN_LOSS = Measure("Mean loss", "mean loss", OWN, lambda loss, rounds: loss / rounds)
 TOTAL_LOSS = Measure("Total loss", "total loss", OWN, lambda loss, _: loss)
 MEAN_REWARD = Measure("Mean reward", "mean reward", OWN, lambda loss, rounds: 1 - loss / rounds, True)
 TOTAL_REWARD = Measure("Total reward", "total reward", OWN, lambda loss, rounds: rounds - loss, True)
-CAPTURED = Measure("Share captured", "captured share", OWN, lambda loss, rounds: 1 - loss / rounds, True)
+CAPTURED = Measure("Share captured", "captured share", OWN, lambda loss, variance: 1 - loss / variance, True)
 RMSE = Measure("RMSE", "RMSE", SQUARE, lambda loss, rounds: math.sqrt(loss / rounds))
 MAE = Measure("MAE", "MAE", ABSOLUTE, lambda loss, rounds: loss / rounds)
 PINBALL = Measure("Pinball loss", "pinball loss", OWN, lambda loss, rounds: loss / rounds)
@@ -97,7 +100,7 @@ class Comparison:
         return Contender(title, expert, figures, gain / abs(figures[0]) if figures[0] else None, verdict, beaten_on)
 
     def _figures(self, totals: Floats) -> list[float]:
-        return [measure.of(totals.sum(axis=0), self.rounds) for measure in self.measures]
+        return [each.convert(float(totals[:, each.way].sum()), each.extent(self.stories)) for each in self.measures]
 
     @property
     def sentence(self) -> str:

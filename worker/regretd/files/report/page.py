@@ -107,11 +107,10 @@ def _trials(study: Study, stories: list[Story], measure: Measure) -> list[Trial]
         return []
     losses = study.loss_by_half_life(stories)
     least = np.min(list(losses.values()), axis=0)
-    rounds = sum(story.trace.rounds for story in stories)
     return [
         Trial(
             half_life,
-            figure=measure.convert(sum(totals), rounds),
+            figure=measure.convert(sum(totals), measure.extent(stories)),
             best_on=int(np.isclose(totals, least, rtol=1e-9, atol=0).sum()),
             is_current=half_life == study.settings.half_life,
         )

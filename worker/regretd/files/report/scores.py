@@ -99,11 +99,12 @@ class ForecastScores(ExpertScores):
 
 
 class MatrixScores(Scores):
-    def __init__(self, settings: LearnerSettings) -> None:
+    def __init__(self, settings: LearnerSettings, normalizes: bool) -> None:
         super().__init__()
+        self.variance = 0.0  # what a direction would lose if it captured nothing
         self.total: NDArray[Any] = np.zeros((1, 1))  # of the loss matrices; the first one sets its shape
         self.only_vectors = True
-        self._settings = settings
+        self._settings, self._normalizes = settings, normalizes
         self._mean: NDArray[Any] = np.zeros(1)
         self._count = 0.0
 
@@ -131,15 +132,17 @@ class MatrixScores(Scores):
         if event.get("matrix") is not None:
             self.only_vectors = False
             return as_array(event["matrix"])
-        vector = as_array(event["vector"])
+        vector, weight = as_array(event["vector"]), 1.0
         if self._settings.center:
-            vector = vector - self._mean
+            vector, weight = vector - self._mean, self._count / (self._count + 1)
             self._mean = self._mean + vector / (self._count + 1)
             self._count = (self._count + 1) * 2 ** (-1 / (self._settings.half_life or np.inf))
+        size = 1.0 if self._normalizes else weight * np.vdot(vector, vector).real
+        self.variance += size
         if largest := np.abs(vector).max():
             vector = vector / largest
             vector /= np.linalg.norm(vector)
-        loss: NDArray[Any] = np.eye(len(vector)) - np.outer(vector, vector.conj())
+        loss: NDArray[Any] = size * (np.eye(len(vector)) - np.outer(vector, vector.conj()))
         return loss
 
 

@@ -16,7 +16,7 @@ class Story:
 
     def __init__(self, key: str, defaults: LearnerSettings) -> None:
         self.key = key
-        self.settings = self._defaults = defaults
+        self.settings = self._defaults = defaults.with_implied()
         self.kind: Kind = "experts"
         self.scores = Scores()
         self.trace = Trace()
@@ -45,7 +45,8 @@ class Story:
         self._score(rounds, most_points)
 
     def _adopt(self, settings: Json) -> None:
-        self.settings = self._defaults.model_copy(update=settings) if self._is_new else self.settings
+        if self._is_new:
+            self.settings = self._defaults.overridden_by(LearnerSettings.model_validate(settings, strict=False))
         self.follows_defaults &= "half_life" not in settings
 
     def _forecast_round(self, event: Json, decision: Json) -> list[Round]:
@@ -85,7 +86,7 @@ class Story:
         if self.kind == "forecasts":
             self.scores = ForecastScores(self.settings)
         elif self.kind == "matrix":
-            self.scores = MatrixScores(self.settings)
+            self.scores = MatrixScores(self.settings, self.settings.normalize or first.decision["rule"] == "hedge")
         else:
             self.scores = ExpertScores()
 

@@ -11,15 +11,13 @@ import numpy as np
 from regretd.errors import Unfit
 from regretd.jit import Floats, allocating, helper, kernel
 from regretd.jit.memory import part
-from regretd.learning import core, hermitian, temperature
+from regretd.learning import core, hermitian, pca, temperature
 from regretd.learning import layout as at
 from regretd.learning.hermitian import Entries
 from regretd.learning.layout import Plan, Round
 from regretd.learning.rule import Rule
 
-COUNT = temperature.NEXT  # Centred vectors seen, discounted
-PSI = COUNT + 1
-ENTRIES = PSI + 1
+PSI = pca.COUNT + 1
 
 ROUNDING = 8 * 2.0**-52
 _COMPLEX = np.zeros(1, np.complex128)
@@ -27,7 +25,7 @@ _COMPLEX = np.zeros(1, np.complex128)
 
 def start(row: Floats, n: int, epsilon: float, width: float, parts: int) -> None:
     row[temperature.TAU] = width / epsilon if epsilon else 0
-    row[ENTRIES + parts * n * n : ENTRIES + 2 * parts * n * n : parts * (n + 1)] = 1 / n
+    row[-parts * (n * n + n) : -parts * n : parts * (n + 1)] = 1 / n
 
 
 @kernel
@@ -44,19 +42,21 @@ def complex_step(row: Floats, plan: Plan, round: Round, answer: Floats) -> None:
 def _step(row: Floats, plan: Plan, round: Round, answer: Floats, like: Entries) -> None:
     """Learn from the round's matrix or vector, if it has one. `like` gives the type of the entries."""
     n, learns, spread = round.size, len(round.losses) + len(round.vector) > 0, 1.0
-    entries, served = part(row, ENTRIES, len(row) - ENTRIES).view(like.dtype), round.distribution.view(like.dtype)
-    loss, memo = round.losses.view(like.dtype), round.memo.view(like.dtype)
+    entries, x = part(row, plan.numbers, len(row) - plan.numbers).view(like.dtype), round.vector.view(like.dtype)
+    loss, memo, served = round.losses.view(like.dtype), round.memo.view(like.dtype), round.distribution.view(like.dtype)
     regret, rho, mean = part(entries, 0, n * n), part(entries, n * n, n * n), part(entries, 2 * n * n, n)
-    if len(round.vector) and not plan.low <= 0 < 1 <= plan.high:
+    if len(x) and plan.normalize and not plan.low <= 0 < 1 <= plan.high:
         raise Unfit("out_of_range", "a vector's losses run from 0 to 1, {outside}")
     if len(loss):
         spread = hermitian.mend_loss(loss, plan, round)
     if len(served):
         hermitian.mend_density(served, round)
 
-    if len(round.vector):
+    if len(x):
         loss = np.empty(n * n, like.dtype)
-        _reward(row, plan, mean, round.vector.view(like.dtype), loss)
+        spread = pca.loss_matrix(row, plan, mean, x, loss)
+        if plan.top:
+            answer[-1] = pca.residual(x, hermitian.decompose(regret, n)[1], plan.top if row[at.ROUNDS] else 0)
     if learns:
         spread = _add_regret(row, regret, rho, served if len(served) else memo, loss, spread, n)
     spectrum, basis = hermitian.decompose(regret, n)
@@ -67,6 +67,8 @@ def _step(row: Floats, plan: Plan, round: Round, answer: Floats, like: Entries) 
         core.scale(regret, kept)
         hermitian.compose(basis, p, rho)
         row[at.REGRET] = spectrum[-1]
+        if not plan.normalize:
+            row[pca.VARIANCE] *= kept
     else:
         core.softmax(spectrum, row[temperature.TAU], spectrum, p)
 
@@ -81,30 +83,10 @@ def _step(row: Floats, plan: Plan, round: Round, answer: Floats, like: Entries) 
     if not plan.top:
         _write(answer, end, rho, plan.parts)
     direction = np.empty(n, like.dtype)
-    for rank in range(min(plan.top, n)):
-        _direction(basis, n - 1 - rank, direction)
-        end = _write(answer, end, direction, plan.parts) + 1
-        answer[end - 1] = p[n - 1 - rank]
-
-
-@helper
-def _reward(row: Floats, plan: Plan, mean: Entries, x: Entries, loss: Entries) -> None:
-    """Online PCA: M = I - x x* / |x|^2, with x taken from the mean of the earlier vectors if centred."""
-    n, largest, squared = len(x), 0.0, 0.0
-    for i in range(n):
-        if plan.center:
-            x[i] -= mean[i]
-            mean[i] += x[i] * (1 / (row[COUNT] + 1))
-        largest = max(largest, abs(x[i]))
-    row[COUNT] = (row[COUNT] + 1) * plan.decay
-    shrink = 1 / max(largest, 1e-300)  # So that no square underflows.
-    for i in range(n):
-        x[i] *= shrink
-        squared += x[i].real ** 2 + x[i].imag ** 2
-    weight = 1 / squared if squared else 0.0
-    for i in range(n):
-        for j in range(n):
-            loss[i * n + j] = (i == j) - x[i] * x[j].conjugate() * weight
+    for k in range(n - 1, n - 1 - min(plan.top, n), -1):
+        _direction(basis, k, direction)
+        end = _write(answer, end, direction, plan.parts) + 2
+        answer[end - 2], answer[end - 1] = p[k], pca.share(row, plan, spectrum, k)
 
 
 @helper
@@ -192,13 +174,14 @@ RULES = [
         kind=at.MATRIX,
         default=name == "adahedge",
         parts=parts,
-        numbers=(*temperature.NUMBERS, "count", "psi"),
+        normalizes=normalizes,
+        numbers=(*temperature.NUMBERS, "count", "psi", *([] if normalizes else ["variance"])),
         matrices=("regret", "rho"),
         vectors=("mean",),
         start=partial(start, parts=parts),
-        bound=bound,
+        bound=temperature.fixed_bound if name == "hedge" else temperature.self_tuned_bound,
         step=step,
     )
-    for name, bound in (("hedge", temperature.fixed_bound), ("adahedge", temperature.self_tuned_bound))
+    for name, normalizes in (("hedge", True), ("adahedge", True), ("adahedge", False))
     for parts, step in ((1, real_step), (2, complex_step))
 ]

@@ -31,10 +31,8 @@ def serve(row: Floats, plan: Plan, offered: Floats, p: Floats) -> None:
 def _explore(row: Floats, offered: Floats, p: Floats) -> None:
     """Without this even share, bad luck can starve the best expert for good."""
     share = 1 / math.sqrt(row[COUNT] + 1)
-    each = share / core.extremes(offered)[2]
-    for i in range(len(p)):
-        if not math.isnan(offered[i]):
-            p[i] = (1 - share) * p[i] + each
+    core.scale(p, 1 - share)
+    core.add_evenly(offered, share, p)
 
 
 @kernel

@@ -82,7 +82,7 @@ final class Decider extends ContextualProcessor<String, byte[], String, byte[]> 
       json.writeStringField("key", key);
       if (id != null) json.writeStringField("id", id);
       json.writeStringField("event", "losses");
-      json.writeStringField("rule", "adahedge");
+      json.writeStringField("rule", "tracking");
       json.writeNumberField("round", learner.nextRound());
       if (names.isEmpty()) json.writeNumberField("choice", choice);
       else json.writeStringField("choice", names.get(choice));
