@@ -13,10 +13,11 @@ from regretd.engine import text
 from regretd.engine.column import NULL
 from regretd.engine.text import NOWHERE
 from regretd.jit import Integers, Item, Octets, helper, inlined, kernel
-from regretd.jit.memory import part, put
+from regretd.jit.memory import part, prefetch, put
 from regretd.jit.structs import Struct
 
 NOTED, CHANGED = 1, 2  # How far a slot has been touched since the last commit: only its links, or its value too
+_CACHE_LINE, _FETCHED_AHEAD = 64, 512  # Bytes
 
 SLOT = np.dtype(
     [("start", np.int64)]  # Of the key and then the value, each padded to eight bytes
@@ -82,6 +83,22 @@ def find(table: Entries, key: Octets) -> int:
     """The slot that holds this key's value, or NOWHERE."""
     slot = table.buckets[_bucket(table, key)]
     return int(slot) if slot != NOWHERE and table.slots[slot].value_bytes != NULL else NOWHERE
+
+
+@helper
+def look_ahead(table: Entries, digests: Integers) -> None:
+    """Fetch what these keys will need. Each step waits for memory, and this way they all wait at once."""
+    buckets = table.buckets
+    for i in range(len(digests)):
+        prefetch(buckets, digests[i] & len(buckets) - 1)
+    for i in range(len(digests)):
+        prefetch(table.slots, max(buckets[digests[i] & len(buckets) - 1], 0))
+    for i in range(len(digests)):
+        index = buckets[digests[i] & len(buckets) - 1]
+        if index != NOWHERE:
+            slot = table.slots[index]
+            for at in range(0, min(slot.key_bytes + slot.value_bytes, _FETCHED_AHEAD), _CACHE_LINE):
+                prefetch(table.heap, slot.start + at)
 
 
 @helper

@@ -1,21 +1,25 @@
 """The one kernel through which every event goes. It stops when an event is unfit, or needs Python or more room."""
 
-from regretd.engine import admission, answers, entries, records, requests, sources
+from regretd.engine import admission, answers, entries, records, requests, sources, text
 from regretd.engine import events as e
 from regretd.engine.column import NULL
 from regretd.engine.entries import Full
 from regretd.engine.text import NOWHERE
-from regretd.engine.work import Needs, Work, form, spare_floats, string
+from regretd.engine.work import Needs, Work, form, spare, spare_floats, string
 from regretd.errors import Unfit
 from regretd.jit import helper, kernel
-from regretd.jit.memory import part
+from regretd.jit.memory import integers, part
 from regretd.jit.structs import call
+
+_AHEAD = 16  # Events whose learners are fetched from memory together
 
 
 @kernel
 def run(work: Work) -> int:
     """Apply events until they end, or come to a slice's worth of work. Returns how many numbers the answers have."""
     while work.event < len(work.events.heads) and (work.spent < work.budget or work.begun):
+        if work.event % _AHEAD == 1:
+            _look_ahead(work)
         if work.events.heads[work.event].skip:
             work.event += 1
             continue
@@ -58,6 +62,17 @@ def begin_alone(work: Work, fields: bytes) -> None:
         span.first = span.count = span.start = span.length = 0
     e.unpack(events, 0, part(fields, 0, len(fields)))  # type: ignore[arg-type]
     work.event = work.spent = work.replied = work.answered = 0
+
+
+@helper
+def _look_ahead(work: Work) -> None:
+    work.scratch_used, count = 0, min(_AHEAD, len(work.events.heads) - work.event)
+    digests = integers(spare(work, 8 * count), 0, count)
+    for i in range(count):
+        key = e.span_of(work.events, work.event + i, e.KEY)
+        length = min(max(key.length - 1, 0), work.max_name_bytes)
+        digests[i] = text.digest(part(work.events.text, key.start, length), work.table.seed)
+    entries.look_ahead(work.table, digests)
 
 
 @helper

@@ -168,3 +168,17 @@ def _byte_position(code: Code, octets: Any, start: Any, byte: Any) -> Any:
 def byte_position(octets: Octets, start: int, byte: int) -> int:
     """Among the next 32, all compared at once."""
     return (octets[start : start + 32].tobytes() + bytes([byte])).index(byte)
+
+
+def _prefetch(code: Code, array: Any, index: Any) -> None:
+    number = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
+    address = code.builder.bitcast(code.address(0, index, _WORD(1)), cgutils.voidptr_t)
+    to_read, into_every_cache, as_data = number(0), number(3), number(1)
+    function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
+    code.builder.call(function, [address, to_read, into_every_cache, as_data])
+
+
+@primitive(lambda *_: types.none, _prefetch)
+def prefetch(array: NDArray[Any], index: int) -> None:
+    """Start bringing an element into the processor's cache."""
