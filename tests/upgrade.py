@@ -29,19 +29,19 @@ def stored(pipeline):
 
 def upgrade(pipeline, release):
     feed = Feed(pipeline, keys=KEYS)
-    old = pipeline.start(env=os.environ | {"PYTHONPATH": str(release / "worker")})
+    old = pipeline.start("--rule", "adahedge", env=os.environ | {"PYTHONPATH": str(release / "worker")})
     feed.drain(EVENTS)
     assert old.stop() == 0
     print("The release left", dict(left := stored(pipeline)))
     assert any(what == "requests" for _, what in left)
-    pipeline.start()
+    pipeline.start("--rule", "adahedge", "--normalize")  # So that one replay can stand for both
     feed.drain(EVENTS)
     print("This tree left", dict(stored(pipeline)))
     # An upgraded record may say the same as a replay's in other bytes, so only the outcomes are compared.
     pipeline.send((b"key-%d" % number, {"delete": True}) for number in range(KEYS))
     feed.sent += KEYS
     feed.drain(0)
-    print("As one replay gives:", dict(feed.check()))
+    print("As one replay gives:", dict(feed.check(rule="adahedge", normalize=True)))
 
 
 if __name__ == "__main__":

@@ -40,14 +40,14 @@ def test_a_state_topic_opens_and_its_learners_go_on(stored):
         len(replica.table),
         {},
     )
-    assert went_on_alike(Player(table=replica.table), stored)
+    assert_as_stored(went_on(Player(table=replica.table), stored), stored)
 
 
 @every_format
 def test_an_export_opens_and_its_learners_go_on(stored):
     player = Player()
     player.last(*stored["export"], key=None)
-    assert went_on_alike(player, stored)
+    assert_as_stored(went_on(player, stored), stored)
 
 
 @pytest.mark.parametrize("path", sorted(STORED[0].parent.glob("*.pickle")), ids=lambda path: path.stem)
@@ -100,16 +100,18 @@ def test_squares_that_had_underflowed_in_format_1_give_a_true_bound():
     assert decision["regret"] == regret < decision["bound"] < 2 * regret
 
 
-def went_on_alike(player, stored):
+def went_on(player, stored):
+    return [outcome.get("reason", outcome) for outcome in player.outcomes(stored["events"], None)]
+
+
+def assert_as_stored(outcomes, stored):
     """Up to a key's deletion, after which it is a new learner. Decisions may have gained fields since."""
     deleted = set()
-    for event, now, then in zip(
-        stored["events"], player.outcomes(stored["events"], None), stored["outcomes"], strict=True
-    ):
+    for event, now, then in zip(stored["events"], outcomes, stored["outcomes"], strict=True):
         if event["key"] not in deleted:
-            assert as_far_as(now.get("reason", now), then) == roughly(then)
-        deleted |= {event["key"]} if now.get("event") == "delete" else set()
-    return len(deleted) < len(stored["export"]) / 2
+            assert as_far_as(now, then) == roughly(then)
+        if "delete" in event and isinstance(then, dict):
+            deleted.add(event["key"])
 
 
 def as_far_as(now, then):

@@ -49,9 +49,10 @@ def event(source):
     }
     settings = live | {
         "epsilon": number,
-        "rule": lambda: pick("hedge", "adahedge", "mlpol"),
+        "rule": lambda: pick("hedge", "adahedge", "tracking", "mlpol", "committee"),
         "range": vector,
         "center": source.ConsumeBool,
+        "normalize": source.ConsumeBool,
         "loss_function": lambda: pick("absolute", "pinball"),
         "quantile": number,
     }

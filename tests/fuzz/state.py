@@ -16,6 +16,7 @@ from tests.support.stored import replica_of, seal
 # Each makes a learner with a remembered decision, and its last event spends that.
 HISTORIES = [
     [{"losses": [0, 1], "settings": {"epsilon": 0.5}}, {"ask": True, "id": "x"}, {"losses": [1, 0], "id": "x"}],
+    [{"vector": [1, 2], "settings": {"top": 1}}, {"ask": True, "id": "x"}, {"vector": [1, 1], "id": "x"}],
     [{"losses": {"a": 0, "b": 1}, "seq": 1}, {"ask": ["a"], "id": "x"}, {"losses": {"a": 1, "c": 0}, "id": "x"}],
     [{"ask": ["a", "b"], "id": "y"}, {"loss": 1, "id": "y"}, {"ask": True, "id": "x"}, {"loss": 1, "id": "x"}],
     [{"forecasts": [1, 2], "outcome": 1}, {"forecasts": [1, 2], "id": "x"}, {"outcome": 1, "id": "x"}],

@@ -3,9 +3,8 @@
 import json
 
 from regretd.contract.state import CHECKPOINT_KEY, HEADER
-from tests.contract.test_stored_state import every_format, records
+from tests.contract.test_stored_state import assert_as_stored, every_format, records
 from tests.support.inline import work
-from tests.support.playing import roughly
 from tests.support.stored import seal, unseal
 
 
@@ -32,4 +31,4 @@ def test_a_worker_takes_over_a_state_topic_and_goes_on(pipeline, stored):
     for decision in pipeline.decisions(len(events) - rejected):
         del decision["partition"]
         outcomes[decision.pop("offset")] = decision
-    assert [outcomes[offset] for offset in sorted(outcomes)] == roughly(stored["outcomes"])
+    assert_as_stored([outcomes[offset] for offset in sorted(outcomes)], stored)

@@ -37,10 +37,10 @@ def reading(pipeline):
         yield read
 
 
-def audit(pipeline, witnesses=None):
+def audit(pipeline, witnesses=None, **defaults):
     """Run the checker on all that is committed."""
     with reading(pipeline) as read:
-        return check(read, *map(pipeline.partition_count, ("losses", "rerouted")), witnesses)
+        return check(read, *map(pipeline.partition_count, ("losses", "rerouted")), witnesses, **defaults)
 
 
 class Feed:
@@ -70,7 +70,7 @@ class Feed:
         self.drain()
         return self.check()
 
-    def check(self):
-        counts = audit(self.pipeline)
+    def check(self, **defaults):
+        counts = audit(self.pipeline, **defaults)
         assert counts.total() == self.sent
         return counts

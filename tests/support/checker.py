@@ -41,13 +41,13 @@ class Outcome:
     value: bytes
 
 
-def check(read, partitions, homes, witnesses=None):
+def check(read, partitions, homes, witnesses=None, **defaults):
     """Raise a Violation, or count the decisions by event and the rejections by reason.
 
     `read(suffix, partition)` gives a topic's committed records as (offset, key, value). `partitions` counts the
     input's, and `homes` the other topics'. `witnesses` are by (suffix, partition).
     """
-    witnesses, replay = witnesses or {}, _Replay()
+    witnesses, replay = witnesses or {}, _Replay(defaults)
     for number in range(partitions):
         replay.unanswered[number] = {offset: (key, value) for offset, key, value in read("losses", number)}
 
@@ -104,8 +104,8 @@ def _stored(records):
 class _Replay:
     """One engine for all partitions, which takes each event out of `unanswered` as it is accounted for."""
 
-    def __init__(self):
-        self.engine, self.unanswered, self.counts = Engine(LearnerSettings(), Limits()), {}, Counter()
+    def __init__(self, defaults):
+        self.engine, self.unanswered, self.counts = Engine(LearnerSettings(**defaults), Limits()), {}, Counter()
 
     def follow(self, decisions, rejections):
         """Decisions give the order of the accepted events. A rejected one fell between its source's neighbours.

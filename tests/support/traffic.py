@@ -96,7 +96,8 @@ class Traffic:
     def _forecast(self, waiting):
         if waiting and self._random.random() < 0.45:
             return {"outcome": self._random.random(), "id": waiting.pop()}
-        return self._request(waiting, {"forecasts": self._per_name()})
+        wild = {"a": 1e6} if self._random.random() < 0.05 else {}
+        return self._request(waiting, {"forecasts": self._per_name() | wild})
 
     def _matrix(self, _):
         a, b, c, d = self._numbers(4)
