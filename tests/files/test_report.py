@@ -11,6 +11,7 @@ from regretd.cli.main import regretd
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.files.batch import Batch
 from regretd.files.replay import Replay
+from regretd.files.report import plots
 from regretd.files.report.study import Study
 from regretd.files.report.trace import Trace
 
@@ -83,6 +84,13 @@ def test_a_matrix_learners_gap_to_the_best_direction_is_its_regret(center, setti
     assert found["learner"] - found["best"] == pytest.approx(last["regret"])
     variance = 50 if settings else np.sum((vectors - center * np.mean(vectors, axis=0)) ** 2)
     assert (study.stories[0].scores.variance, found["uniform"]) == pytest.approx((variance, variance * 2 / 3))
+
+
+def test_the_spectrum_shows_shares_of_the_variance(monkeypatch):
+    drawn = []
+    monkeypatch.setattr(plots, "_spectrum", lambda losses, _: drawn.extend(1 - losses))
+    plots.plots_of(studied([{"vector": [3, 0]}, {"vector": [0, 1]}])[0].stories[0])
+    assert drawn == pytest.approx([0.9, 0.1])
 
 
 def test_diagonal_matrices_have_the_rivals_of_their_diagonals():

@@ -87,6 +87,20 @@ def test_what_cannot_be_kept_out_of_a_round_does_no_lasting_harm(seed, noises, w
     assert rmse(errors[when + 1000 :]) < (0.2 if "mild" in fault and when < 100 else 0.12)
 
 
+@pytest.mark.parametrize("rounds", [1, 24])
+def test_a_spell_in_which_all_forecasts_are_wild_is_not_remembered(rounds):
+    forecasts, outcomes = noisy(0, [0.1, 1, 10])
+    forecasts[3000 : 3000 + rounds] *= [1000, 1010, 1030]
+    assert rmse((Learner().play_forecasts(forecasts, outcomes).forecast - outcomes)[3000 + rounds :]) < 0.11
+
+
+def test_what_the_sender_served_instead_is_scored_but_misleads_no_member():
+    (forecasts, outcomes), plain, wayward = noisy(0, [1, 2, 3], 100), Learner(), Learner()
+    for given, outcome in zip(forecasts, outcomes, strict=True):
+        ours, theirs = plain.forecasts(given, outcome), wayward.forecasts(given, outcome, served=outcome + 1000)
+    assert (theirs.total_loss, theirs.distribution) == (approx(1e8), approx(ours.distribution))
+
+
 def test_a_model_that_stays_broken_stays_out():
     forecasts, outcomes = noisy(0, [0.1, 1, 1])
     forecasts[1000:3000, 0] *= 1000
@@ -111,6 +125,15 @@ def test_an_expert_who_is_far_from_the_others_and_right_wins(others, since, dela
     errors = blends(Series(forecasts, outcomes, np.arange(4000) + 1 + delay)) - outcomes
     assert rmse(errors[since + 200 :]) < 10
     assert rmse(errors[-500:]) < 0.2
+
+
+def test_the_one_expert_who_foresees_rare_spikes_is_overruled_once():
+    forecasts, outcomes = noisy(0, [1] * 4, 10_000)
+    forecasts[500::500, 0] += 300
+    outcomes[500::500] += 300
+    rounds = Learner().play_forecasts(forecasts, outcomes)
+    assert np.argwhere(rounds.set_aside).tolist() == [[500, 0]]
+    assert np.abs(rounds.forecast - outcomes)[1500:].max() < 150
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])

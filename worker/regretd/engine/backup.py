@@ -21,20 +21,7 @@ from regretd.learning.temperature import TAU
 
 _LINE_BYTES = 500_000  # Waiting requests spill into further lines, to fit any topic that the learner fits.
 _AT_ONCE = 256  # Records
-_NOT_NEGATIVE = [
-    "tau",
-    "squares",
-    "spread",
-    "count",
-    "peak",
-    "cut",
-    "widest",
-    "root",
-    "width",
-    "error",
-    "reach",
-    "variance",
-]
+_NOT_NEGATIVE = ("tau", "squares", "spread", "count", "peak", "cut", "widest", "root", "width", "error", "variance")
 
 
 def export(table: Table, keys: Collection[bytes] | None = None) -> Iterator[bytes]:

@@ -65,7 +65,7 @@ def decide_kind(case: Case) -> None:
     profile = _decided(case.work.kind, record.profile)
     row = profile.blank_row(record.size)
     row[at.DRAWS] = record.row[at.DRAWS]
-    install(case, replace(record, profile=profile, row=row))
+    install(case, replace(record, profile=profile, row=row), must_go_on=True)
 
 
 @functools.lru_cache(1024)

@@ -26,18 +26,23 @@ def screen(row: Floats, round: Round) -> None:
     """Leave in `offered` the forecasts that are not wild."""
     forecasts, offered = round.forecasts, round.offered
     low, high, present = core.extremes(forecasts)
-    wild = _WILD_FORECAST * (1 + 9 / (row[COUNT] + 1))  # Less is known at first of what is usual.
-    if high - low > max(wild * row[WIDTH], 4 * row[REACH]):
+    if high - low > _limit(row, 0.0):
         # Between the two middle ones of an even number, the last blend decides.
         lower, upper = core.ranked(forecasts, present - 1 >> 1), core.ranked(forecasts, present >> 1)
         median = min(max(row[BLEND], lower), upper) if row[COUNT] else (lower + upper) / 2
         for i in range(len(forecasts)):
             offered[i] = abs(forecasts[i] - median)
-        limit = max(wild * max(row[WIDTH], core.ranked(offered, present - 1 >> 1)), 4 * row[REACH])
+        limit = _limit(row, core.ranked(offered, present - 1 >> 1))
         for i in range(len(forecasts)):
             offered[i] = math.nan if offered[i] > limit > 0 else forecasts[i]
         low, high, _ = core.extremes(offered)
     round.notes[LOW], round.notes[HIGH] = low, high
+
+
+@helper
+def _limit(row: Floats, median_distance: float) -> float:
+    wild = _WILD_FORECAST * (1 + 9 / (row[COUNT] + 1))  # Less is known at first of what is usual.
+    return float(max(wild * max(row[WIDTH], median_distance), 4 * row[REACH]))
 
 
 @inlined
@@ -47,7 +52,7 @@ def set_aside(round: Round, expert: int) -> bool:
 
 @helper
 def hear(row: Floats, round: Round) -> bool:
-    """Leave in `offered` the forecasts to learn from: those blended, and those that beat the blend from outside it.
+    """Leave in `offered` the forecasts to learn from: those blended, and those set aside that proved right.
 
     Nothing could judge the first round. Returns whether this second one shows it to have been wild.
     """
@@ -55,8 +60,8 @@ def hear(row: Floats, round: Round) -> bool:
     for i in range(len(forecasts)):
         round.offered[i] = forecasts[i]
         if set_aside(round, i):
-            if abs(forecasts[i] - outcome) < abs(round.forecast - outcome):
-                row[REACH] = max(row[REACH], abs(forecasts[i] - round.forecast))
+            if abs(forecasts[i] - outcome) < abs(round.blend - outcome) / 2:
+                row[REACH] = max(row[REACH], abs(forecasts[i] - round.blend))
             else:
                 round.offered[i] = math.nan
     low, high, _ = core.extremes(round.offered)
@@ -65,19 +70,26 @@ def hear(row: Floats, round: Round) -> bool:
     if afresh:
         row[COUNT] = row[WIDTH] = row[ERROR] = 0.0
     row[COUNT] += width > 0
-    row[BLEND] = round.forecast
+    row[BLEND] = round.blend
     _accustom(row, WIDTH, width, 5)
     return afresh
 
 
 @helper
+def in_disarray(row: Floats, round: Round) -> bool:
+    """Whether so many forecasts were wild that none could be set aside."""
+    low, high, _ = core.extremes(round.offered)
+    return high - low > 2 * _limit(row, 0.0)
+
+
+@helper
 def tamed_outcome(row: Floats, plan: Plan, round: Round) -> float:
     """Only under the square loss does it matter how far off an outcome is."""
-    error = round.outcome - round.forecast
+    error = round.outcome - round.blend
     tamed = _accustom(row, ERROR, abs(error), _WILD_OUTCOME)
     if plan.loss_function != at.SQUARE or abs(error) <= max(tamed, row[REACH]):
         return round.outcome
-    return round.forecast + math.copysign(max(tamed, row[REACH]), error)
+    return round.blend + math.copysign(max(tamed, row[REACH]), error)
 
 
 @helper

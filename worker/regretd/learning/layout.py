@@ -78,7 +78,8 @@ class Round(Struct):
     offered: Floats
 
     forecasts: Floats
-    forecast: float  # The blend that was served
+    blend: float  # The learner's own
+    forecast: float  # What was served
     outcome: float
     notes: Floats  # What the rule noted when it blended
 

@@ -20,11 +20,12 @@ from regretd.streaming.stream import Stream
 
 
 def warm_up() -> None:
-    """With an empty cache, a second process compiles the rules into it meanwhile."""
+    """With an empty cache, a second process compiles the rules into it meanwhile. If it fails, this one does."""
     compiled(running.abandon)
     cache = running.abandon.stats  # type: ignore[attr-defined]
     command = [sys.executable, "-P", "-c", f"from {__name__} import load_rules; load_rules()"]
-    with subprocess.Popen(command) if cache.cache_misses and cache.cache_path else contextlib.nullcontext():
+    is_cold = cache.cache_misses and cache.cache_path
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) if is_cold else contextlib.nullcontext():
         for action in actions.KERNELS:
             actions.load(action)
         for kernel in (entries.get, running.accept, running.begin_alone):

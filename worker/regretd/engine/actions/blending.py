@@ -25,7 +25,7 @@ def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> N
     if request != NOWHERE:
         round.forecasts = spare_floats(work, len(p))
         requests.recall(work, request, round.forecasts)
-        remembered, round.forecast = round.choice == at.NOT_DRAWN, round.probability
+        remembered, round.blend = round.choice == at.NOT_DRAWN, round.probability
         if remembered and len(round.notes) != plan.notes:
             raise Damaged(MISFIT)
     if work.action == e.FORECASTS:
@@ -37,6 +37,7 @@ def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> N
     if not (learns and remembered):
         _blend(work, plan, row, p)
 
+    round.forecast = round.blend
     if learns:
         if form(work, e.SERVED):
             admission.check_served(work, 1 << e.FORECAST, 0)
@@ -61,7 +62,7 @@ def _blend(work: Work, plan: Plan, row: Floats, p: Floats) -> None:
     if plan.screen:
         call(plan.screen, row, plan, round, p)
     call(plan.serve, row, plan, round.offered, p)
-    round.forecast = blend(round.offered, p)
+    round.blend = blend(round.offered, p)
 
 
 @helper

@@ -60,10 +60,11 @@ def plots_of(story: Story) -> list[Plot]:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         if isinstance(story.scores, MatrixScores):
             spectrum, basis = np.linalg.eigh(story.scores.total)
+            variance = story.scores.only_vectors and story.scores.variance
             return [
                 _weights(story, points),
                 _regret(story, points, NARROW_INCHES),
-                _spectrum(spectrum / story.trace.rounds, story.scores.only_vectors),
+                _spectrum(spectrum / (variance or story.trace.rounds), story.scores.only_vectors),
                 _directions(story, basis),
             ]
         blend = [_blend(points, story.trace.stride)] if story.kind == "forecasts" else []

@@ -86,6 +86,7 @@ class Story:
         if self.kind == "forecasts":
             self.scores = ForecastScores(self.settings)
         elif self.kind == "matrix":
+            self.follows_defaults &= not self.settings.center  # A mean that forgets leaves less variance to capture.
             self.scores = MatrixScores(self.settings, self.settings.normalize or first.decision["rule"] == "hedge")
         else:
             self.scores = ExpertScores()

@@ -74,22 +74,28 @@ def _vectors(row: Floats, plan: Plan, n: int, member: int) -> tuple[Floats, Floa
 
 @kernel
 def learn(row: Floats, plan: Plan, round: Round, p: Floats) -> None:
-    """Each member learns from the vote that it cast at the time."""
     forecasts.score(row, plan, round)
     if guard.hear(row, round):  # Forget all but the real regrets.
         core.fill(part(row, PEAKS, len(row) - PEAKS - len(p)), 0.0)
     outcome = guard.tamed_outcome(row, plan, round)
+    if not guard.in_disarray(row, round):
+        _teach(row, plan, round, outcome)
+    serve(row, plan, core.vector(row, plan, len(p), 0), p)
+
+
+@helper
+def _teach(row: Floats, plan: Plan, round: Round, outcome: float) -> None:
+    """Each member learns from the vote that it cast at the time."""
     for member in range(MEMBERS):
         vote = round.notes[VOTES + member]
         row[LOSSES + member] += _relative_loss(row, plan, vote - outcome)
         if member != MEAN:
-            regrets, squares = _vectors(row, plan, len(p), member)
+            regrets, squares = _vectors(row, plan, round.size, member)
             slope = forecasts.loss_and_slope(plan, vote, outcome)[1]
             decay = plan.decay * (_SHORT_DECAY if member == SHORT else 1.0)
             row[PEAKS + member] = mlpol.update(regrets, squares, row[PEAKS + member], round.offered, vote, slope, decay)
-    row[RUN] += _relative_loss(row, plan, round.forecast - outcome)
+    row[RUN] += _relative_loss(row, plan, round.blend - outcome)
     _forget_says(row, plan.decay)
-    serve(row, plan, core.vector(row, plan, len(p), 0), p)
 
 
 @helper
