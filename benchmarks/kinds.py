@@ -25,7 +25,7 @@ KINDS = {
     **dict.fromkeys(
         ["losses", "named", "hedge", "served loss", "ask, loss", "forecasts", "late outcome"], SCALAR_SIZES
     ),
-    **dict.fromkeys(["matrix", "complex matrix", "vector"], MATRIX_SIZES),
+    **dict.fromkeys(["matrix", "complex matrix", "vector", "top vector"], MATRIX_SIZES),
 }
 
 
@@ -45,18 +45,19 @@ def round_of(kind: str, rng: np.random.Generator, n: int) -> list[dict]:
         "forecasts": [{"forecasts": numbers, "outcome": 0.5}],
         "late outcome": [{"forecasts": numbers}, {"outcome": 0.5}],
         "vector": [{"vector": numbers}],
+        "top vector": [{"vector": numbers}],
     }[kind]
 
 
 def settings_of(kind: str) -> dict:
-    return {"epsilon": 0.1} if kind == "hedge" else {}
+    return {"hedge": {"epsilon": 0.1}, "top vector": {"top": 3}}.get(kind, {})
 
 
 def events_of(kind: str, n: int, count: int, keys: int) -> Iterator[tuple[str, dict]]:
     """Each key's first event creates it. A request's feedback comes once every other key has had its turn."""
     rng, names = np.random.default_rng(0), [f"{kind}-{n}-{i}" for i in range(keys)]
     pool = [round_of(kind, rng, n) for _ in range(101)]
-    first = pool[0][0] if kind in ("named", "matrix", "complex matrix", "vector") else {"ask": {"experts": n}}
+    first = pool[0][0] if kind.endswith(("named", "matrix", "vector")) else {"ask": {"experts": n}}
     yield from ((name, first | {"settings": settings_of(kind)}) for name in names)
     steps = len(pool[0])
     for turn in range(count // keys):
