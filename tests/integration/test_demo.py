@@ -38,7 +38,7 @@ def test_the_demo_learns_and_ends_by_itself():
     with demo() as (process, _):
         output = process.stdout.read()
     assert "\x1b" not in output
-    assert "best-pollster: after 1,001 rounds, 100% on you_gov; regret -17.5, under its bound of 154.9." in output
+    assert "best-pollster: after 1,001 rounds, 91% on ipsos; regret -75.6, under its bound of 198.9." in output
     assert "RMSE 0.52, against 1.43 for the best pollster alone" in output
     assert re.search(r"digit-directions: after 1,001 rounds.*under its bound", output)
 

@@ -36,6 +36,15 @@ def test_an_old_leader_is_soon_overtaken(seed, absent):
 
 
 @some_seeds
+def test_a_hundred_changes_of_leader_do_not_wear_it_out(seed):
+    losses = coins(seed, *[(2000, np.roll([0.3, 0.5, 0.5], turn)) for turn in range(100)])
+    leaders = losses[np.arange(200_000), np.arange(200_000) // 2000 % 3].sum()
+    ours, plain = (Learner(rule=rule).play_losses(losses)[-1].total_loss - leaders for rule in (None, "adahedge"))
+    print("each change", ours / 100, plain / 100)
+    assert ours < 100 * 30
+
+
+@some_seeds
 @pytest.mark.parametrize("chance", [0.05, 0.9])
 def test_a_new_expert_is_soon_judged(seed, chance):
     learner, losses = Learner(), coins(seed, (100_000, [*BEFORE, 0]), (50_000, [*BEFORE, chance]))
@@ -96,7 +105,8 @@ def test_scale_and_shift_change_nothing():
 
 
 def test_the_rule_is_the_documented_one():
-    table = np.random.default_rng(1).pareto(1, (400, 3)) * np.r_[1e4, np.ones(399)][:, None]
+    table = coins(1, *[(100, np.roll([0.1, 0.9, 0.9], turn)) for turn in range(4)])
+    table[0], table[300, 1] = [0, 1e4, 0], 1e3
     rounds, scores, p = Learner().play_losses(table), np.zeros(3), np.full(3, 1 / 3)
     tau = gap = cut = widest = squares = contests = 0
 
@@ -107,7 +117,9 @@ def test_the_rule_is_the_documented_one():
         if contests == 1 and widest > 4 * losses.max():
             cut, scores, tau, gap, widest, squares, contests = cut + scores.max(), 0 * scores, 0, 0, 0, 0, 0
         capped, depth = losses.clip(max=4 * widest or np.inf), np.log(3 * (t + 1) ** 2)
-        gap, scores = gap + psi(scores + p @ capped - capped) - psi(scores), scores + p @ capped - capped
+        growth, scores = psi(scores + p @ capped - capped) - psi(scores), scores + p @ capped - capped
+        share = 0.1 if t > 1 and rounds.regret[t - 2] < 0 else 1
+        gap, cut = gap + share * growth, cut + (1 - share) * growth
         cut, widest, squares = cut + p @ (losses - capped), max(widest, capped.max()), squares + capped.max() ** 2
         tau, contests = max(tau, 2 * gap / depth), contests + 1
         scores = scores.clip(scores.max() - tau * depth)

@@ -22,7 +22,7 @@ def play(row: Floats, plan: Plan, round: Round, losses: Floats, p: Floats) -> tu
     round.losses = losses
     tracking.learn(row, plan, round, p)
     tracking.bound(row, plan, len(p))
-    regret = core.extremes(core.vector(row, plan, len(p), 1))[1]
+    regret = row[at.REGRET] = core.extremes(core.vector(row, plan, len(p), 1))[1]
     return int(row[at.ROUNDS]) + 1, core.draw(row, p), row[at.LOSS], regret, row[at.BOUND]
 
 

@@ -13,11 +13,12 @@ from regretd.learning.layout import Plan, Round
 from regretd.learning.rule import Rule
 from regretd.learning.temperature import GAP, TAU
 
-CUT = GAP + 1  # C: how much of the learner's loss the scores have not seen
+CUT = GAP + 1  # C: what the cap cut off, and what G left out
 WIDEST = CUT + 1  # W: the largest spread of a round's capped losses
 ROOT = WIDEST + 1  # The root of Q, those spreads' summed squares. It equals W until a second round has had a spread.
 
 GROWTH = 4  # Of W in a round, at most
+WHILE_AHEAD = 0.1  # Of psi's growth, G counts this much while the learner is ahead of every expert.
 
 
 @kernel
@@ -41,7 +42,11 @@ def learn(row: Floats, plan: Plan, round: Round, p: Floats) -> None:
     row[WIDEST], row[ROOT] = max(row[WIDEST], spread), math.hypot(row[ROOT], spread)
     losses.score(row, round, low, regrets, p)
 
-    row[GAP] += max(core.softmax(scores, row[TAU], scores, p) - psi, 0.0)
+    # Each change of leader raises psi. Counted in full, a hundred changes would make the next ten times as slow.
+    gap = max(core.softmax(scores, row[TAU], scores, p) - psi, 0.0)
+    counted = gap * WHILE_AHEAD if row[at.REGRET] < 0 and plan.decay == 1 else gap
+    row[GAP] += counted
+    row[CUT] += gap - counted
     complexity = _complexity(row, plan, n)
     row[TAU] = max(row[TAU], row[GAP] / complexity)
     if plan.decay < 1:  # Forgetting does the floor's job. It also keeps tau small, and the floor would be too near.

@@ -3,7 +3,7 @@ import java.util.Arrays;
 
 /** The rule `tracking`, over a fixed set of experts. It is stored as its numbers, followed by the experts' names. */
 final class Learner {
-  private static final int ROUNDS = 0, LOSS = 1, TAU = 2, GAP = 3, CUT = 4, WIDEST = 5, ROOT = 6, SCORES = 7;
+  private static final int ROUNDS = 0, LOSS = 1, TAU = 2, GAP = 3, CUT = 4, WIDEST = 5, ROOT = 6, REGRET = 7, SCORES = 8;
 
   final double[] distribution;
   private final double[] numbers;
@@ -59,7 +59,10 @@ final class Learner {
     numbers[CUT] += excess - capped;
     numbers[WIDEST] = Math.max(numbers[WIDEST], spread);
     numbers[ROOT] = Math.sqrt(numbers[ROOT] * numbers[ROOT] + spread * spread);
-    numbers[GAP] += Math.max(softmax() - psi, 0);
+    double gap = Math.max(softmax() - psi, 0), counted = numbers[REGRET] < 0 ? gap * 0.1 : gap;
+    numbers[GAP] += counted;
+    numbers[CUT] += gap - counted;
+    numbers[REGRET] = most(SCORES + n);
     complexity = Math.log(n * (numbers[ROUNDS] + 1) * (numbers[ROUNDS] + 1)) / 2;
     numbers[TAU] = Math.max(numbers[TAU], numbers[GAP] / complexity);
     double floor = most(SCORES) - 2 * numbers[TAU] * complexity;
@@ -82,7 +85,7 @@ final class Learner {
   }
 
   double regret() {
-    return most(SCORES + distribution.length);
+    return numbers[REGRET];
   }
 
   double bound() {
