@@ -28,7 +28,7 @@ def stored(pipeline):
 
 
 def upgrade(pipeline, release):
-    feed = Feed(pipeline, keys=KEYS)
+    feed = Feed(pipeline, keys=KEYS, top=None)  # Leaders have gained fields, and decisions are compared as bytes.
     old = pipeline.start("--rule", "adahedge", env=os.environ | {"PYTHONPATH": str(release / "worker")})
     feed.drain(EVENTS)
     assert old.stop() == 0

@@ -34,8 +34,8 @@ class Traffic:
     Memory stays flat, here and in the learners, since each remembers few requests.
     """
 
-    def __init__(self, seed, keys=60, partitions=6, astray=0.2):
-        self.partitions, self._astray = partitions, astray
+    def __init__(self, seed, keys=60, partitions=6, astray=0.2, top=2):
+        self.partitions, self._astray, self._top = partitions, astray, top
         self._random = random.Random(seed)
         kinds = (self._listed, self._named, self._routed, self._forecast, self._matrix, self._vector)
         self._learners = [(b"key-%d" % number, kinds[number % len(kinds)], deque(maxlen=6)) for number in range(keys)]
@@ -54,7 +54,12 @@ class Traffic:
         if mishap < 0.02:
             event = {"delete": True}
         elif mishap < 0.04:
-            event = {"configure": {"half_life": self._random.choice((None, 50)), "top": self._random.choice((None, 2))}}
+            event = {
+                "configure": {
+                    "half_life": self._random.choice((None, 50)),
+                    "top": self._random.choice((None, self._top)),
+                }
+            }
         elif mishap < 0.12:
             event |= {"seq": self._sent if chance() < 0.8 else 0, "source": self._random.choice(NAMES[:2])}
         if chance() < self._astray / 4:
