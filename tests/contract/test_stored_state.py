@@ -105,13 +105,8 @@ def went_on(player, stored):
 
 
 def assert_as_stored(outcomes, stored):
-    """Up to a key's deletion, after which it is a new learner. Decisions may have gained fields since."""
-    deleted = set()
-    for event, now, then in zip(stored["events"], outcomes, stored["outcomes"], strict=True):
-        if event["key"] not in deleted:
-            assert as_far_as(now, then) == roughly(then)
-        if "delete" in event and isinstance(then, dict):
-            deleted.add(event["key"])
+    """Decisions may have gained fields since."""
+    assert as_far_as(outcomes, stored["outcomes"]) == roughly(stored["outcomes"])
 
 
 def as_far_as(now, then):

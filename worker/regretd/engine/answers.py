@@ -17,12 +17,10 @@ from regretd.learning.layout import Plan
 @helper
 def begin(work: Work, action: int, count: int, leaders: int) -> Floats:
     """Room for an answer. It counts only once the event has succeeded."""
-    if work.answered + count > len(work.answers):
-        raise Full("answers")
     reply = work.replies[work.replied]
-    reply.event, reply.action, reply.answers, reply.leaders = work.event, action, count, leaders
+    reply.event, reply.action, reply.answers, reply.leaders = work.event, action, 0, leaders
     reply.record, reply.evicted = entries.value_start(work.table.slots[work.slot]), work.evicted
-    return part(work.answers, work.answered, count)
+    return extend(work, count)
 
 
 @helper

@@ -66,8 +66,7 @@ def recall(work: Work, request: int, served: Floats) -> bool:
             intact &= math.isnan(numbers[i])
         i, tag = i + 1, tag + 1
     start = min(i + 1, len(numbers))
-    round.notes = spare_floats(work, len(numbers) - start)
-    put(round.notes, 0, part(numbers, start, len(round.notes)))
+    round.notes = part(numbers, start, len(numbers) - start)
     return intact
 
 
