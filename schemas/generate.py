@@ -20,7 +20,8 @@ def _has(field: str) -> dict[str, Any]:
 def files() -> dict[Path, str]:
     event = event_adapter(Limits().max_magnitude).json_schema()
     outcome_alone = _has("outcome") | {"not": _has("forecasts")}
-    event["oneOf"] = [outcome_alone if action == "outcome" else _has(action) for action in ACTIONS]
+    special = {"outcome": outcome_alone, "failure": _has("failure") | {"properties": {"failure": {"const": True}}}}
+    event["oneOf"] = [special.get(action) or _has(action) for action in ACTIONS]
     schemas = {"event": event, "decision": Decision.model_json_schema(), "rejection": Rejection.model_json_schema()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {FOLDER / f"{name}.schema.json": _text(dialect | schema) for name, schema in schemas.items()}

@@ -28,7 +28,8 @@ def stored(pipeline):
 
 
 def upgrade(pipeline, release):
-    feed = Feed(pipeline, keys=KEYS, top=None)  # Leaders have gained fields, and decisions are compared as bytes.
+    # Decisions are compared as bytes. Leaders have gained fields, and a router's first loss counts differently.
+    feed = Feed(pipeline, keys=KEYS, top=None, routers=False)
     old = pipeline.start("--rule", "adahedge", env=os.environ | {"PYTHONPATH": str(release / "worker")})
     feed.drain(EVENTS)
     assert old.stop() == 0

@@ -106,7 +106,21 @@ def went_on(player, stored):
 
 def assert_as_stored(outcomes, stored):
     """Decisions may have gained fields since."""
-    assert as_far_as(outcomes, stored["outcomes"]) == roughly(stored["outcomes"])
+    then = stored["outcomes"]
+    if not any(isinstance(outcome, dict) and outcome.get("rule") == "adaptive" for outcome in then):
+        then = [*but_for_first_losses(then)]
+    assert as_far_as(outcomes, then) == roughly(then)
+
+
+def but_for_first_losses(outcomes):
+    """A router's first loss was once compared with 0, a fault that shows in all its later weights."""
+    faulty = set()
+    for outcome in outcomes:
+        if isinstance(outcome, dict) and (outcome["event"], outcome.get("round")) == ("loss", 2):
+            faulty.add(outcome["key"])
+        if isinstance(outcome, dict) and outcome["key"] in faulty:
+            outcome = {name: outcome[name] for name in outcome.keys() & {"key", "id", "event", "round", "total_loss"}}
+        yield outcome
 
 
 def as_far_as(now, then):

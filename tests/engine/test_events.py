@@ -128,9 +128,9 @@ def test_the_oldest_waiting_request_is_evicted():
     assert list(dict(player.table.members(b"k"))) == [b"4"]
 
 
-def test_a_model_that_hangs_is_blamed_only_with_missing_loss():
+def test_an_evicted_ask_is_blamed_only_with_missing_loss():
     def share_of_hanging(**defaults):
-        player = Player(max_pending=5, **defaults)
+        player = Player(max_pending=5, rule="adahedge", **defaults)
         for t in range(600):
             if player.last(ask(str(t), ["hangs", "works"]))["choice"] == "works":
                 player.last({"loss": 0.2 + 0.1 * (t % 2), "id": str(t)})
@@ -162,9 +162,10 @@ def test_a_name_that_retires_and_returns_owes_nothing_for_old_requests():
     assert [*decision["distribution"].values()] == approx([1 / 3] * 3)
 
 
-def test_a_new_route_joins_level_with_the_leader():
+def test_under_adahedge_a_new_route_joins_level_with_the_leader():
     served = {"choice": "a", "probability": 0.5, "offered": ["a", "b"]}
-    distribution = Player().last({"loss": 1, "served": served}, {"ask": ["a", "b", "new"]})["distribution"]
+    losses = [{"loss": loss, "served": served} for loss in (0, 1)]
+    distribution = Player(rule="adahedge").last(*losses, {"ask": ["a", "b", "new"]})["distribution"]
     assert distribution["new"] == distribution["b"] > distribution["a"]
 
 
@@ -225,7 +226,7 @@ def test_changing_the_half_life_voids_the_bound_and_changing_top_does_not():
         ({"epsilon": 0.1}, [AB], "hedge"),
         ({"epsilon": 0.1}, [AB | {"settings": {"epsilon": None}}], "tracking"),
         ({"epsilon": 0.1}, [AB | {"settings": {"rule": "adahedge"}}], "adahedge"),
-        ({"epsilon": 0.1}, [ask("r"), {"loss": 7, "id": "r"}], "adahedge"),
+        ({"epsilon": 0.1}, [ask("r"), {"loss": 7, "id": "r"}], "adaptive"),
         ({"epsilon": 0.1}, [ask("r"), {"forecasts": {"a": 7}}], "committee"),
         ({"rule": "adahedge"}, [AB | {"settings": {"epsilon": 0.1}}], "hedge"),
         ({"rule": "adahedge"}, [{"forecasts": [7]}], "adahedge"),

@@ -108,11 +108,11 @@ def test_memory_is_bounded_and_counted(kind):
     player = Player(**defaults)
     outcomes(player, events)
     sizes = [
-        len(key) + len(record) + sum(len(key) + 1 + len(request) + len(served) for request, served in waiting)
-        for key, (record, waiting) in player.state().items()
+        len(key) + len(record) + sum(len(name) + len(value) for name, value in dependents)
+        for key, (record, dependents) in player.state().items()
     ]
     assert player.table.committed.size_bytes == sum(sizes)
-    assert max(sizes) < 1500
+    assert max(sizes) < (6000 if "max_contexts" in defaults else 1500)
     assert player.table.entries.heap_used < 2**19
 
 
@@ -144,7 +144,8 @@ LONG_RUNS = {
     "tracking": lambda half_life: Learner(half_life=half_life).play_losses(MILLION),
     "adahedge": lambda half_life: Learner(half_life=half_life, rule="adahedge").play_losses(MILLION),
     "hedge": lambda half_life: Learner(half_life=half_life, epsilon=0.5).play_losses(MILLION),
-    "bandit": lambda half_life: Learner(half_life=half_life).play_routing(MILLION),
+    "bandit": lambda half_life: Learner(half_life=half_life, rule="adahedge").play_routing(MILLION),
+    "adaptive": lambda half_life: Learner(half_life=half_life).play_routing(MILLION),
     "committee": lambda half_life: Learner(half_life=half_life).play_forecasts(MILLION, MILLION[:, 0]),
     "mlpol": lambda half_life: Learner(half_life=half_life, rule="mlpol").play_forecasts(MILLION, MILLION[:, 0]),
     "blend": lambda half_life: Learner(half_life=half_life, rule="adahedge").play_forecasts(MILLION, MILLION[:, 0]),
@@ -172,7 +173,8 @@ def test_the_largest_and_smallest_numbers_stay_finite(half_life):
     for rounds in (
         Learner(half_life=half_life).play_losses(table),
         Learner(half_life=half_life, rule="adahedge").play_losses(table),
-        Learner(half_life=half_life).play_routing(table),
+        Learner(half_life=half_life, rule="adahedge").play_routing(table),
+        Learner(half_life=half_life).play_routing(table, context={"tenant": np.arange(len(table)) % 7}),
         Learner(half_life=half_life, rule="mlpol").play_forecasts(table, table[::-1, 0]),
         Learner(half_life=half_life, center=True, normalize=True).play_vectors(table),
         Learner(half_life=half_life).play_forecasts(table, table[::-1, 0]),

@@ -46,10 +46,11 @@ def event(source):
         "top": lambda: pick(1, 2, 9),
         "max_pending": lambda: pick(1, 2),
         "missing_loss": number,
+        "shares": lambda: {name: {pick("min", "max"): pick(0, 0.3, 1)} for name in [*names(), pick("0", "7")]},
     }
     settings = live | {
         "epsilon": number,
-        "rule": lambda: pick("hedge", "adahedge", "tracking", "mlpol", "committee"),
+        "rule": lambda: pick("hedge", "adahedge", "tracking", "mlpol", "committee", "adaptive"),
         "range": vector,
         "center": source.ConsumeBool,
         "normalize": source.ConsumeBool,
@@ -68,6 +69,7 @@ def event(source):
         "matrix": matrix,
         "vector": lambda: pick(vector, lambda: {"re": vector(), "im": vector()})(),
         "loss": number,
+        "failure": lambda: pick(True, True, False),
         "forecasts": per_expert,
         "outcome": number,
         "ask": lambda: pick(True, names(), [1], {"experts": 2}, {"dimension": 2}),
@@ -79,6 +81,7 @@ def event(source):
         "id": lambda: pick("x", "y", "z"),
         "outcome": number,
         "served": lambda: some(served),
+        "context": lambda: {name: spoiled(lambda: pick("x", "é", "", 1, "1", -1, 2**63)) for name in names()},
         "settings": lambda: some(settings),
         "seq": lambda: pick(1, 2, 2**64 - 1),
         "source": lambda: pick("s", "\n"),
@@ -86,7 +89,7 @@ def event(source):
     if source.ConsumeIntInRange(0, 50) == 50:
         return source.ConsumeBytes(source.ConsumeIntInRange(0, 40))
     fields = [pick(*actions)] + [pick("id", *extras) for _ in range(pick(0, 1, 1, 2))]
-    return json.dumps({name: spoiled((actions | extras)[name]) for name in fields}).encode()
+    return json.dumps({name: spoiled((extras | actions)[name]) for name in fields}).encode()
 
 
 def events(source):

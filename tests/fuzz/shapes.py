@@ -19,7 +19,7 @@ PIECES = [
     *(bytes([byte]) for byte in b'{}[],:"\\ \n\t\0\x1f\x7f\xff\xc3'),
     *rb'\n \" \u0061 \ud800 \x "re" "im" "a" "" "key":"k", "key":"other", "key":"", "id":"x", "ask":null,'.split(),
     *rb'"seq":1, "experts":2, "a":0.5, "re":[1], "x":[1,{"losses":"y\n"}], "choice":0, "delete":null,'.split(),
-    *b'"served":{}, "losses":[], "x":"y", "x":, "x":[}, "x":{"a":[1,"]"]}, "x":true,'.split(),
+    *b'"served":{}, "losses":[], "x":"y", "x":, "x":[}, "x":{"a":[1,"]"]}, "x":true, "a":"b", "context":{},'.split(),
     "é€𝄞".encode(),
 ]
 

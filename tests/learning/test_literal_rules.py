@@ -65,13 +65,13 @@ def test_adahedge_with_absent_and_new_experts(half_life):
 
 @pytest.mark.parametrize("half_life", [None, 30])
 def test_bandit_feedback(half_life):
-    rng, learner, core = np.random.default_rng(3), Learner(half_life=half_life), Core(4, half_life)
+    rng, learner, core = np.random.default_rng(3), Learner(half_life=half_life, rule="adahedge"), Core(4, half_life)
     count = total = 0
     for t in range(300):
         asked, root = learner.ask(experts=4, id=str(t)), np.sqrt(count + 1)
         assert asked.distribution == approx((1 - 1 / root) * core.p() + 1 / (4 * root), abs=1e-9)
         loss, chance = rng.random() + 0.1 * asked.choice, float(np.float32(asked.probability))
-        estimate = (loss - (total / count if count else 0)) / max(chance, 4 / (4 * root))
+        estimate = (loss - (total / count if count else loss)) / max(chance, 4 / (4 * root))
         core.feed(chance * estimate - estimate * np.eye(4)[asked.choice], abs(estimate))
         count, total = (count + 1) * core.g, (total + loss) * core.g
         assert learner.loss(loss, id=str(t)).regret == approx(core.R.max())

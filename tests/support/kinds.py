@@ -32,10 +32,15 @@ def _named(rng, t):
 
 
 def _bandit(rng, t):
-    names = _names(rng, t)
+    names, report = _names(rng, t), {"failure": True} if rng.random() < 0.1 else {"loss": rng.random()}
     served = {"choice": names[0], "probability": 1 / len(names), "offered": names}
-    options = [{"ask": names, "id": str(t)}, {"loss": rng.random(), "id": _earlier(rng, t)}]
-    return [*options, options[0], {"loss": rng.random(), "served": served}][rng.integers(4)]
+    ask = {"ask": names, "id": str(t)}
+    return [ask, ask, report | {"id": _earlier(rng, t)}, report | {"served": served}][rng.integers(4)]
+
+
+def _contextual(rng, t):
+    context = {"tenant": int(rng.integers(20)), "topic": ["é", "law", ""][rng.integers(3)]}
+    return _bandit(rng, t) | {"context": dict(list(context.items())[: rng.integers(4)])}
 
 
 def _forecasts(rng, t):
@@ -53,13 +58,16 @@ def _vector(rng, t):
     return {"vector": rng.normal(size=4).tolist()}
 
 
+SHARES = {"é0": {"max": 0.4}, "é1": {"min": 0.3}, "é2": {"max": 0}}
 KINDS = {
     "tracking": (_spiky, {}),
     "adahedge": (_listed, {"rule": "adahedge"}),
     "hedge": (_listed, {"epsilon": 0.3}),
     "named": (_named, {"max_pending": 3}),
     "forgetful": (_named, {"epsilon": 0.3, "half_life": 5, "top": 2, "max_pending": 3}),
-    "bandit": (_bandit, {"max_pending": 3, "missing_loss": 1, "half_life": 50}),
+    "bandit": (_bandit, {"max_pending": 3, "missing_loss": 1, "half_life": 50, "rule": "adahedge"}),
+    "adaptive": (_contextual, {"max_pending": 3, "max_contexts": 16}),
+    "shares": (_contextual, {"max_pending": 3, "max_contexts": 16, "missing_loss": 2, "shares": SHARES}),
     "committee": (_forecasts, {"max_pending": 3}),
     "quantile": (_forecasts, {"max_pending": 3, "quantile": 0.9, "top": 2, "half_life": 40}),
     "mlpol": (_forecasts, {"max_pending": 3, "rule": "mlpol"}),

@@ -63,7 +63,10 @@ class Player:
         return outcomes[-1]
 
     def state(self):
-        return {key: (record, list(self.table.members(key))) for key, record in as_dict(*self.table.columns()).items()}
+        """Each learner's record, and those of its requests and contexts, in order."""
+        table = self.table
+        learners = as_dict(*table.columns())
+        return {key: (learners[key], [(each, table.get(each)) for each in table.dependents(key)]) for key in learners}
 
 
 def roughly(value):

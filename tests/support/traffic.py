@@ -9,6 +9,7 @@ import orjson
 from kafka.partitioner.default import murmur2
 
 NAMES = ("a", "b", "c", "d")
+SHARES = {"a": {"max": 0.5}, "d": {"min": 0.3}}
 BAD_EVENTS = (
     None,
     b"",
@@ -34,10 +35,11 @@ class Traffic:
     Memory stays flat, here and in the learners, since each remembers few requests.
     """
 
-    def __init__(self, seed, keys=60, partitions=6, astray=0.2, top=2):
+    def __init__(self, seed, keys=60, partitions=6, astray=0.2, top=2, routers=True):
         self.partitions, self._astray, self._top = partitions, astray, top
         self._random = random.Random(seed)
         kinds = (self._listed, self._named, self._routed, self._forecast, self._matrix, self._vector)
+        kinds = [kind for kind in kinds if routers or kind != self._routed]
         self._learners = [(b"key-%d" % number, kinds[number % len(kinds)], deque(maxlen=6)) for number in range(keys)]
         self._sent = 0
 
@@ -95,8 +97,11 @@ class Traffic:
 
     def _routed(self, waiting):
         if waiting and self._random.random() < 0.45:
-            return {"loss": self._random.random(), "id": waiting.pop()}
-        return self._request(waiting, {"ask": NAMES[: self._random.choice((3, 4))]}, missing_loss=1.0)
+            report = {"loss": self._random.random()} if self._random.random() < 0.9 else {"failure": True}
+            return report | {"id": waiting.pop()}
+        ask = {"ask": NAMES[: self._random.choice((3, 4))]}
+        context = {"tenant": self._random.randrange(30), "topic": self._random.choice(NAMES)}
+        return self._request(waiting, ask | {"context": context}, missing_loss=1.0, max_contexts=16, shares=SHARES)
 
     def _forecast(self, waiting):
         if waiting and self._random.random() < 0.45:

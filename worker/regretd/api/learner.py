@@ -13,7 +13,7 @@ from regretd.api.arrays import Stack, in_parts, listed, numbers
 from regretd.api.decisions import Decision, Layout, Rounds
 from regretd.contract.events import ACTIONS, Configure, Parsed, validator_of
 from regretd.contract.rejections import explain
-from regretd.contract.settings import LearnerSettings, Limits, Rule
+from regretd.contract.settings import LearnerSettings, Limits, Rule, Share
 from regretd.engine import backup, running
 from regretd.engine.column import Column
 from regretd.engine.engine import Engine
@@ -28,8 +28,14 @@ from regretd.learning import layout as at
 PerExpert = ArrayLike | Sequence[float | None] | Mapping[str, float | None]
 Table = ArrayLike | Mapping[str, ArrayLike]
 Served = ArrayLike | Mapping[str, Any]  # What was acted on, bare or under its name as in the event
+Context = Mapping[str, str | int | None]
 
-_BESIDE = {"forecasts": ("outcome", "id", "served"), "ask": ("id",), **dict.fromkeys(UPKEEP, ())}
+_BESIDE = {
+    "forecasts": ("outcome", "id", "served"),
+    "ask": ("id", "context"),
+    **dict.fromkeys(("loss", "failure"), ("id", "served", "context")),
+    **dict.fromkeys(UPKEEP, ()),
+}
 _MANY_NAMES = 32
 _UNCOMMITTED_BYTES = 2**20  # Only a commit frees the room of spent requests.
 
@@ -56,6 +62,8 @@ class Settings(LimitSettings, total=False):
     quantile: float
     max_pending: int
     missing_loss: float | None
+    shares: dict[str, Share] | None
+    max_contexts: int
 
 
 class _KeywordLimits(Limits):
@@ -110,16 +118,32 @@ class Learner:
         among: Iterable[str] | Iterable[int] | None = None,
         *,
         id: str | None = None,
+        context: Context | None = None,
         experts: int | None = None,
         dimension: int | None = None,
     ) -> Decision:
         """Draw without learning, and remember the draw under `id`. A new learner needs names, or one of the sizes."""
         sizes = {name: size for name, size in (("experts", experts), ("dimension", dimension)) if size is not None}
-        return self._apply("ask", {"ask": (sizes or True) if among is None else _listed(among), "id": id})
+        question = (sizes or True) if among is None else _listed(among)
+        return self._apply("ask", {"ask": question, "id": id, "context": _as_dict(context)})
 
-    def loss(self, loss: float, *, id: str | None = None, served: Mapping[str, Any] | None = None) -> Decision:
+    def loss(
+        self,
+        loss: float,
+        *,
+        id: str | None = None,
+        served: Mapping[str, Any] | None = None,
+        context: Context | None = None,
+    ) -> Decision:
         """Learn from the chosen expert's loss alone: that of the ask with this `id`, or the one in `served`."""
-        return self._apply("loss", {"loss": loss, "id": id, "served": served and dict(served)})
+        return self._apply("loss", {"loss": loss, "id": id, "served": _as_dict(served), "context": _as_dict(context)})
+
+    def failure(
+        self, *, id: str | None = None, served: Mapping[str, Any] | None = None, context: Context | None = None
+    ) -> Decision:
+        """In place of `loss`, when the call to the chosen expert failed."""
+        event = {"failure": True, "id": id, "served": _as_dict(served), "context": _as_dict(context)}
+        return self._apply("failure", event)
 
     def forecasts(
         self, forecasts: PerExpert, outcome: float | None = None, *, id: str | None = None, served: Served | None = None
@@ -142,9 +166,9 @@ class Learner:
         """Many rounds in one call: an array of rounds by experts, or named columns."""
         return self._play("losses", losses)
 
-    def play_routing(self, losses: Table) -> Rounds:
+    def play_routing(self, losses: Table, *, context: Mapping[str, ArrayLike] | None = None) -> Rounds:
         """A backtest: in each round, draw an expert and see its loss alone. Choices are those made for each round."""
-        return self._play("backtest", losses)
+        return self._play("backtest", losses, context=context)
 
     def play_forecasts(self, forecasts: Table, outcomes: ArrayLike) -> Rounds:
         """Each forecast is made before its outcome is seen. A NaN outcome only asks for the blend."""
@@ -243,7 +267,9 @@ class Learner:
         try:
             fields = encode(event | self._envelope)
         except UnicodeEncodeError:
-            raise BadEvent("malformed", "a name or id has a lone surrogate; give text that UTF-8 can hold") from None
+            raise BadEvent(
+                "malformed", "a name, id or context has a lone surrogate; give text that UTF-8 can hold"
+            ) from None
         if self._engine.table.uncommitted_bytes > _UNCOMMITTED_BYTES:
             self._engine.table.commit()
         self._events.reserve(2 * len(fields))
@@ -255,9 +281,9 @@ class Learner:
         finally:
             self._refresh()
 
-    def _play(self, action: str, given: Any, outcomes: Any = None) -> Rounds:
+    def _play(self, action: str, given: Any, outcomes: Any = None, context: Any = None) -> Rounds:
         """If any round is bad, none is played."""
-        stack = Stack(action, given, outcomes, partial(self._validate, "losses"))
+        stack = Stack(action, given, outcomes, context, self._validate)
         engine, work, played = self._engine, self._work, 0
         engine.table.commit()
         try:
@@ -294,6 +320,10 @@ def _served(field: str, given: Any) -> Parsed | None:
     if field == "distribution" and field in served and not isinstance(served[field], Mapping):
         served[field] = listed(numbers("served.distribution", served[field], 2, "iufc"))
     return served
+
+
+def _as_dict(given: Any) -> Any:
+    return given if given is None or not hasattr(given, "keys") else dict(given)
 
 
 def _per_expert(given: Any) -> Any:

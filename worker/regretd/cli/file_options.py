@@ -12,6 +12,7 @@ from typing import Any, get_args
 import click
 
 from regretd.cli.tuning import tune_memory
+from regretd.contract.events import MOST_FIELDS
 from regretd.errors import BadSettings
 from regretd.files.options import FORMATS, DecimalMark, FileOptions, Format, Meaning
 from regretd.files.source import Source
@@ -50,6 +51,13 @@ PARAMETERS = [
     ),
     click.option("--key-column", metavar="COLUMN", help="The column that names each row's learner."),
     click.option("--id-column", metavar="COLUMN", help="The column with each row's id, which its decision repeats."),
+    click.option(
+        "--context-column",
+        "context_columns",
+        metavar="COLUMN",
+        multiple=True,
+        help="With --bandit, a column that describes each request, such as its tenant. Repeatable.",
+    ),
     click.option(
         "--ignore-column",
         "ignore_columns",
@@ -103,6 +111,10 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
             raise BadSettings(
                 "--outcome-column makes the cells forecasts, so --as does not apply. Give one of the two."
             )
+        if options.context_columns and not arguments.get("bandit"):
+            raise BadSettings("--context-column is for routing. Use it with `regretd replay --bandit`.")
+        if len(options.context_columns) > MOST_FIELDS:
+            raise BadSettings(f"A context has at most {MOST_FIELDS} fields. Give --context-column no more often.")
         if options.describes_a_table:
             require_a_table(paths, options, "A table's flags were given")
         tune_memory()

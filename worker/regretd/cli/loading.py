@@ -41,7 +41,8 @@ def _variables(model: type[BaseModel]) -> dict[str, Any]:
         return source()
     except SettingsError as error:
         name = str(error).split('"')[1].upper()
-        raise BadSettings(f'{PREFIX}{name} should be a JSON list, such as ["a", "b"]') from None
+        example = 'object, such as {"a": {"max": 0.5}}' if name == "SHARES" else 'list, such as ["a", "b"]'
+        raise BadSettings(f"{PREFIX}{name} should be a JSON {example}") from None
 
 
 def _read(config: Path) -> dict[str, Any]:

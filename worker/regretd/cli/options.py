@@ -1,6 +1,7 @@
 """One flag for each field of the settings models."""
 
 import functools
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
@@ -49,6 +50,8 @@ def _option(name: str, field: FieldInfo) -> Callable[[Command], Command]:
         return click.option(flag(name), type=click.Choice(choices, case_sensitive=False), help=about)
     if Path in parts:
         return click.option(flag(name), type=click.Path(dir_okay=False), help=about)
+    if any(get_origin(part) is dict for part in parts):
+        return click.option(flag(name), type=json.loads, metavar="JSON", help=about)
     if Ellipsis in parts:
         return click.option(flag(name), multiple=True, help=about)
     if any(get_origin(part) is tuple for part in parts):

@@ -141,6 +141,7 @@ def _write(path: Path, chunks: Iterable[bytes]) -> None:
 def _settings_as_flags(settings: LearnerSettings, limits: Limits) -> list[str]:
     words, changed = [], settings.model_dump(exclude_unset=True) | limits.model_dump(exclude_defaults=True)
     for name, value in changed.items():
+        value = json.dumps(value) if isinstance(value, dict) else value
         values = [] if isinstance(value, bool) else value if isinstance(value, tuple) else [value]
         words += [flag(name if value is not False else f"no_{name}"), *(str(one).removesuffix(".0") for one in values)]
     return words

@@ -11,12 +11,23 @@ from pydantic import ConfigDict, Field, Tag, TypeAdapter, with_config
 from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
-from regretd.contract.settings import HalfLife, LearnerSettings, Magnitude, MaxPending, Top
+from regretd.contract.settings import HalfLife, LearnerSettings, Magnitude, MaxContexts, MaxPending, Shares, Top
 
 N = TypeVar("N", bound=float)
 
 Action = Literal[
-    "losses", "matrix", "vector", "loss", "forecasts", "outcome", "ask", "retire", "configure", "restore", "delete"
+    "losses",
+    "matrix",
+    "vector",
+    "loss",
+    "failure",
+    "forecasts",
+    "outcome",
+    "ask",
+    "retire",
+    "configure",
+    "restore",
+    "delete",
 ]
 ACTIONS: tuple[str, ...] = get_args(Action)
 
@@ -37,6 +48,10 @@ PerExpert = Annotated[
 Subset = Annotated[
     Annotated[list[str], _first_fault, _list] | Annotated[list[Position], _first_fault, _other], _first_fit
 ]
+Whole = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+MOST_FIELDS = 8
+ContextValue = Annotated[Annotated[str, _other] | Annotated[Whole, _list], _first_fit]
+Context = Annotated[dict[str, ContextValue | None], Field(max_length=MOST_FIELDS, fail_fast=True)]
 
 
 @_closed
@@ -82,14 +97,17 @@ class Configure(TypedDict, total=False):
     top: Top | None
     max_pending: MaxPending
     missing_loss: Magnitude | None
+    shares: Shares | None
+    max_contexts: MaxContexts
 
 
 @_closed
 class Restore(TypedDict, total=False):
-    """An exported learner: its stored records in base64. Without `learner`, more of its remembered decisions."""
+    """An exported learner: its stored records in base64. Without `learner`, more of its requests or contexts."""
 
     learner: str
     pending: Annotated[dict[str, str], _first_fault]
+    contexts: Annotated[dict[str, str], _first_fault]
 
 
 @with_config(ConfigDict(strict=True, title="Event"))
@@ -100,6 +118,7 @@ class Event(TypedDict, Generic[N], total=False):
     matrix: AnyMatrix[N] | None
     vector: AnyVector[N] | None
     loss: N | None
+    failure: bool | None
     forecasts: PerExpert[N] | None
     outcome: N | None
     ask: Annotated[Annotated[bool, _other] | Annotated[Subset, _list] | Annotated[Shape, _object], _first_fit] | None
@@ -111,7 +130,8 @@ class Event(TypedDict, Generic[N], total=False):
     key: str | None
     id: str | None
     served: Served[N] | None
-    seq: Annotated[int, Field(ge=-(2**63), lt=2**64)] | None
+    context: Context | None
+    seq: Whole | None
     source: str | None
     settings: LearnerSettings | None
 

@@ -2,13 +2,34 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, with_config
+from typing_extensions import TypedDict
 
-Rule = Literal["hedge", "adahedge", "tracking", "mlpol", "committee"]
+Rule = Literal["hedge", "adahedge", "tracking", "mlpol", "committee", "adaptive"]
 Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 HalfLife = Annotated[float, Field(gt=0, le=1e15)]
 Top = Annotated[int, Field(ge=1, le=1000)]
 MaxPending = Annotated[int, Field(ge=1, le=10**9)]
+MaxContexts = Annotated[int, Field(ge=16, le=10**9)]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Share(TypedDict, total=False):
+    """The least and greatest probability that an expert on offer is given."""
+
+    min: Annotated[float, Field(ge=0, le=1)]
+    max: Annotated[float, Field(ge=0, le=1)]
+
+
+def _possible(shares: dict[str, Share]) -> dict[str, Share]:
+    if any(share.get("min", 0) > share.get("max", 1) for share in shares.values()):
+        raise ValueError("no min should be above its max")
+    if sum(share.get("min", 0) for share in shares.values()) > 1 + 1e-9:
+        raise ValueError("the mins should add up to at most 1")
+    return shares
+
+
+Shares = Annotated[dict[str, Share], Field(max_length=100), AfterValidator(_possible)]
 
 
 def _rising(ends: tuple[float, float]) -> tuple[float, float]:
@@ -27,7 +48,7 @@ class LearnerSettings(BaseModel):
     )
     rule: Rule | None = Field(
         None,
-        description="By default hedge with an epsilon, tracking for losses, committee for forecasts, else adahedge.",
+        description="By default tracking, committee, adaptive or adahedge, by the kind; with an epsilon, hedge.",
     )
     range: Annotated[tuple[Magnitude, Magnitude], AfterValidator(_rising)] | None = Field(
         None, description="The least and greatest loss, eigenvalue, forecast or outcome. With epsilon, 0 and 1."
@@ -40,7 +61,12 @@ class LearnerSettings(BaseModel):
     loss_function: Literal["square", "absolute", "pinball"] = Field("square", description="How forecasts are scored.")
     quantile: float = Field(0.5, gt=0, lt=1, description="Of the pinball loss, which it implies if given alone.")
     max_pending: MaxPending = Field(10_000, description="How many requests a learner remembers while they wait.")
-    missing_loss: Magnitude | None = Field(None, description="The loss of a routed request that never reports back.")
+    missing_loss: Magnitude | None = Field(None, description="The loss of a routed request that fails, or is evicted.")
+    shares: Shares | None = Field(None, description='Bounds on routed traffic, as {"a": {"min": 0.05, "max": 0.5}}.')
+    max_contexts: MaxContexts = Field(200_000, description="How many context values and fields a router remembers.")
+
+    def __hash__(self) -> int:
+        return hash(self.model_dump_json())
 
     def with_implied(self) -> Self:
         lone_quantile = self.model_fields_set & {"quantile", "loss_function"} == {"quantile"}
@@ -58,7 +84,7 @@ class Limits(BaseModel):
 
     max_experts: int = Field(100_000, ge=1, description="Experts of one learner.")
     max_dimension: int = Field(512, ge=1, description="Dimension of a matrix learner.")
-    max_name_bytes: int = Field(1024, ge=1, description="Bytes of a key, an expert's name, an id or a source.")
+    max_name_bytes: int = Field(1024, ge=1, description="Bytes of a key, a name, an id, a source or a context's value.")
     max_magnitude: float = Field(1e50, gt=0, le=1e60, description="Absolute value of a number in an event.")
     max_state_bytes: int = Field(2**30, ge=1, description="Bytes of state in a partition, past which none is added.")
     max_record_bytes: int = Field(

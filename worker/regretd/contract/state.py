@@ -1,12 +1,14 @@
 """The records of the state topic, which exported learners carry too. engine/records.py lays out their values.
 
-    record key              value
-    KEY                     a learner
-    KEY 0xFF ID             one of its waiting requests
-    0xFF "checkpoint"       the partition's checkpoint, in JSON after a header
+    record key                        value
+    KEY                               a learner
+    KEY 0xFF ID                       one of its waiting requests
+    KEY 0xFE 0xFF FIELD               what it has learnt of a context's field,
+    KEY 0xFE 0xFF FIELD 0xFE VALUE    and of one value
+    0xFF "checkpoint"                 the partition's checkpoint, in JSON after a header
 
-No UTF-8 text holds the byte 0xFF. In every format, a value starts with the format's number and is sealed with the
-CRC-32C of its key and itself.
+No UTF-8 text holds the bytes 0xFE and 0xFF. In every format, a value starts with the format's number and is sealed
+with the CRC-32C of its key and itself.
 """
 
 import struct
@@ -16,8 +18,8 @@ from pydantic import BaseModel, ValidationError
 from regretd.errors import Refusal
 
 FORMAT = 2
-HEADER = struct.Struct("<H6x")  # Of a checkpoint or a request
-SEPARATOR = b"\xff"
+HEADER = struct.Struct("<H6x")  # Of all but a learner
+SEPARATOR, ANNEX = b"\xff", b"\xfe"
 CHECKPOINT_KEY = SEPARATOR + b"checkpoint"
 
 
@@ -41,7 +43,7 @@ class Checkpoint(BaseModel):
     rerouted_id: str
     rerouted_offset: int
     homes: int  # The number of partitions that keys are hashed over.
-    records: int  # Learners and waiting requests, so that a restore notices missing ones.
+    records: int  # Learners, waiting requests and contexts, so that a restore notices missing ones.
 
     def encode(self) -> bytes:
         return HEADER.pack(FORMAT) + self.model_dump_json().encode()

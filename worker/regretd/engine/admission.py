@@ -16,6 +16,7 @@ from regretd.learning import layout as at
 from regretd.learning.layout import Plan
 
 _LARGEST_SIZE = 1e18
+_PLAN_BYTES = at.PLAN.itemsize
 
 
 @helper
@@ -43,7 +44,7 @@ def state_wants(work: Work, action: int) -> None:
         work.size = int(math.sqrt(work.size)) if action == e.MATRIX else work.size
     elif action == e.OUTCOME:
         work.kind = at.FORECASTS
-    elif action == e.LOSS:
+    elif action in (e.LOSS, e.FAILURE):
         work.kind = at.BANDIT
         if form(work, e.SERVED):
             _check_draw(work)
@@ -99,7 +100,8 @@ def admit(work: Work) -> Plan:
     slot = entries.find(work.plans, plan_key(work))
     if slot == NOWHERE:
         raise Needs("plan")
-    plan, n = item(entries.value_of(work.plans, slot), at.PLAN), head.size + 0
+    planned, n = entries.value_of(work.plans, slot), head.size + 0
+    plan, work.shares = item(planned, at.PLAN), part(planned, _PLAN_BYTES, len(planned) - _PLAN_BYTES)
     if head.numbers != plan.numbers + plan.parts * n * (plan.vectors + n * plan.matrices):
         raise Damaged(MISFIT)
     if (work.size != ANY and (work.size != n or head.name_bytes)) or (work.names != ANY and not head.name_bytes):

@@ -9,17 +9,17 @@ import numpy as np
 import orjson
 
 from regretd.contract.rejections import shown
-from regretd.contract.state import SEPARATOR, Damaged
+from regretd.contract.state import ANNEX, SEPARATOR, Damaged
 from regretd.engine import records, seals, text
 from regretd.engine.column import Column
-from regretd.engine.records import CHANCE, CHOICE, SERIAL, SERVED, Record
+from regretd.engine.records import CELLS, CHANCE, CHOICE, SERIAL, SERVED, TAGGED_CELL, Record
 from regretd.engine.table import Table
 from regretd.errors import BadEvent
 from regretd.jit import Floats
 from regretd.learning import layout as at
 from regretd.learning.temperature import TAU
 
-_LINE_BYTES = 500_000  # Waiting requests spill into further lines, to fit any topic that the learner fits.
+_LINE_BYTES = 500_000  # Requests and contexts spill into further lines, to fit any topic that the learner fits.
 _AT_ONCE = 256  # Records
 _NOT_NEGATIVE = ("tau", "squares", "spread", "count", "peak", "cut", "widest", "root", "width", "error", "variance")
 
@@ -34,16 +34,17 @@ def export(table: Table, keys: Collection[bytes] | None = None) -> Iterator[byte
 
 
 def _lines(table: Table, key: bytes, learner: str) -> Iterator[bytes]:
-    part, size = dict[str, Any](learner=learner), len(learner)
-    requests = table.members(key)
-    while table.entries.members and (some := dict(islice(requests, _AT_ONCE))):
-        for request, value in zip(some, _texts(Column.of([*some.values()])), strict=True):
-            if size + len(value) > _LINE_BYTES:
-                yield orjson.dumps({"key": key.decode(), "restore": part})
-                part, size = {}, 0
-            part.setdefault("pending", {})[request.decode()] = value
-            size += len(request) + len(value) + len('"":"",')
-    yield orjson.dumps({"key": key.decode(), "restore": part})
+    line, size = dict[str, Any](learner=learner), len(learner)
+    for part, members in (("pending", table.members(key)), ("contexts", table.members(key + ANNEX))):
+        while table.entries.members and (some := dict(islice(members, _AT_ONCE))):
+            for member, value in zip(some, _texts(Column.of([*some.values()])), strict=True):
+                name = (member if part == "pending" else base64.b64encode(member)).decode()
+                if size + len(value) > _LINE_BYTES:
+                    yield orjson.dumps({"key": key.decode(), "restore": line})
+                    line, size = {}, 0
+                line.setdefault(part, {})[name] = value
+                size += len(name.encode()) + len(value) + len('"":"",')
+    yield orjson.dumps({"key": key.decode(), "restore": line})
 
 
 def _texts(values: Column) -> list[str]:
@@ -51,14 +52,16 @@ def _texts(values: Column) -> list[str]:
     return [base64.b64encode(value or b"").decode() for value in sealed.tolist()]
 
 
+def _decoded(field: str, encoded: str) -> bytes:
+    try:
+        return base64.b64decode(encoded, validate=True)
+    except ValueError as error:
+        raise _unreadable(field, error) from None
+
+
 def _values(fields: list[str], texts: Iterable[str], key: bytes) -> list[bytes]:
     """`key` is any that such records could have."""
-    sealed = []
-    for field, encoded in zip(fields, texts, strict=True):
-        try:
-            sealed.append(base64.b64decode(encoded, validate=True))
-        except ValueError as error:
-            raise _unreadable(field, error) from None
+    sealed = list(map(_decoded, fields, texts))
     values, faults = seals.unseal(Column.of([key] * len(sealed)), Column.of(sealed), keyed=False)
     for index, fault in faults.items():
         raise _unreadable(fields[index], fault)
@@ -90,21 +93,27 @@ def _check_row(record: Record) -> None:
     _require(not record.profile.settings.epsilon or row[TAU] > 0, "its temperature does not fit its epsilon")
 
 
-def read_requests(pending: Mapping[str, str], record: Record) -> list[tuple[str, bytes]]:
-    """Oldest first."""
-    fields = [f"restore.pending[{shown(name)}]" for name in pending]
-    requests = {}
-    for field, name, value in zip(fields, pending, _values(fields, pending.values(), b"k" + SEPARATOR), strict=True):
+def read_members(part: str, encoded: Mapping[str, str], record: Record) -> list[tuple[bytes, bytes]]:
+    """The names and values of `pending` or `contexts`, oldest first."""
+    fields, members = [f"restore.{part}[{shown(name)}]" for name in encoded], {}
+    for field, name, value in zip(fields, encoded, _values(fields, encoded.values(), b"k" + SEPARATOR), strict=True):
         numbers = records.decode_request(value)
-        if not _fits(numbers, record):
+        if not (_request_fits if part == "pending" else _context_fits)(numbers, record):
             raise _unreadable(field, ValueError("it belongs to another learner"))
-        requests[float(numbers[SERIAL])] = name, value
-    if len(requests) < len(pending):
-        raise _unreadable("restore.pending", ValueError("it has one decision twice"))
-    return [requests[serial] for serial in sorted(requests)]
+        members[float(numbers[SERIAL])] = name.encode() if part == "pending" else _decoded(field, name), value
+    if len(members) < len(encoded):
+        raise _unreadable(f"restore.{part}", ValueError("it has one record twice"))
+    return [members[serial] for serial in sorted(members)]
 
 
-def _fits(numbers: Floats, record: Record) -> bool:
+def _context_fits(numbers: Floats, record: Record) -> bool:
+    if not record.profile.rule.route or (len(numbers) - CELLS) % TAGGED_CELL or not np.isfinite(numbers).all():
+        return False
+    tags, counts = numbers[CELLS::TAGGED_CELL], numbers[CELLS + 1 :: TAGGED_CELL]
+    return _counts(np.append(tags, numbers[SERIAL])) and bool((np.diff(tags) > 0).all() and (counts > 0).all())
+
+
+def _request_fits(numbers: Floats, record: Record) -> bool:
     served, choice, kind = numbers[SERVED:], numbers[CHOICE], record.profile.kind
     if not (0 < numbers[SERIAL] <= record.row[at.DRAWS] and np.isfinite(numbers[CHANCE])):
         return False
@@ -115,6 +124,8 @@ def _fits(numbers: Floats, record: Record) -> bool:
         if len(served) <= notes or served[-notes - 1] != -np.inf or not np.isfinite(served[-notes:]).all():
             return False
         served = served[: -notes - 1]
+    elif choice != at.NOT_DRAWN and -np.inf in served:  # Kernels read a context with care.
+        served = served[: np.argmax(served == -np.inf)]
     tagged, tag, entries = {}, 0.0, iter(served.tolist())
     for number in entries:
         if number == np.inf:

@@ -23,11 +23,11 @@ from regretd.learning import layout as at
 _FEEDBACK = {
     at.UNDECIDED: "losses, loss or forecasts",
     at.EXPERTS: "losses",
-    at.BANDIT: "loss",
+    at.BANDIT: "loss or failure",
     at.FORECASTS: "forecasts and outcome",
     at.MATRIX: "matrix or vector",
 }
-_SERVED = {"loss": "choice and probability", "forecasts": "forecast"}
+_SERVED = {**dict.fromkeys(("loss", "failure"), "choice and probability"), "forecasts": "forecast"}
 _HOLE = re.compile(r"\{(\w+)\}")
 _NAMES_SHOWN = 7  # One more than `shown` prints
 
@@ -78,7 +78,7 @@ class Case:
         return too_large(self.limits, "the partition's state is full", "max_state_bytes", "delete some learners")
 
     def unknown_id(self) -> BadEvent:
-        request, instead = ("ask", "served") if self.action == "loss" else ("forecasts event", "the forecasts")
+        request, instead = ("ask", "served") if self.action != "outcome" else ("forecasts event", "the forecasts")
         if not self.event.form(e.ID):
             fact = f"{self.action} needs the id of its {request}"
             return BadEvent("malformed", f"{fact}; add it, or send {instead} too")
@@ -112,7 +112,9 @@ class Case:
             case "long_name":
                 try:
                     self.check_name("the id", event.string(e.ID))
-                    self.check_name("the source", event.string(e.SOURCE))
+                    self.check_name("the source", event.string(e.SOURCE) * bool(event.form(e.SEQ)))
+                    for name in event.names(e.CONTEXT).split(SEPARATOR):
+                        self.check_name("the context's", name)
                 except BadEvent as fault:
                     return fault
             case "stale":

@@ -1,6 +1,7 @@
 """The kernels of a table: values by key in one heap, with a journal that can undo them.
 
 A key of the form OWNER 0xFF NAME is a member. An owner's members are linked in a ring through it, oldest first.
+An owner KEY 0xFE is an annex. It has no value, and gives KEY a second ring.
 A slot outlives its value, and the heap keeps every value that was replaced, until the table is compacted.
 """
 
@@ -9,6 +10,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from regretd.contract.state import ANNEX
 from regretd.engine import text
 from regretd.engine.column import NULL
 from regretd.engine.text import NOWHERE
@@ -17,6 +19,7 @@ from regretd.jit.memory import part, prefetch, put
 from regretd.jit.structs import Struct
 
 NOTED, CHANGED = 1, 2  # How far a slot has been touched since the last commit: only its links, or its value too
+ANNEX_END = ANNEX[0]
 _CACHE_LINE, _FETCHED_AHEAD = 64, 512  # Bytes
 
 SLOT = np.dtype(
@@ -48,6 +51,7 @@ class Entries(Struct):
 
     owners: int
     members: int
+    annexed: int  # Of the members
     size_bytes: int
 
 
@@ -78,11 +82,17 @@ def _bucket(table: Entries, key: Octets) -> int:
     return bucket
 
 
+@inlined
+def slot_of(table: Entries, key: Octets) -> int:
+    """With or without a value, or NOWHERE."""
+    return int(table.buckets[_bucket(table, key)])
+
+
 @helper
 def find(table: Entries, key: Octets) -> int:
     """The slot that holds this key's value, or NOWHERE."""
-    slot = table.buckets[_bucket(table, key)]
-    return int(slot) if slot != NOWHERE and table.slots[slot].value_bytes != NULL else NOWHERE
+    slot = slot_of(table, key)
+    return slot if slot != NOWHERE and table.slots[slot].value_bytes != NULL else NOWHERE
 
 
 @helper
@@ -151,8 +161,12 @@ def edit(table: Entries, index: int) -> None:
 def _count(table: Entries, slot: Item, sign: int) -> None:
     if slot.value_bytes != NULL:
         table.size_bytes += sign * (slot.key_bytes + slot.value_bytes)
-        table.owners += sign * (slot.owner == NOWHERE)
-        table.members += sign * (slot.owner != NOWHERE)
+        if slot.owner == NOWHERE:
+            table.owners += sign
+        else:
+            owner = table.slots[slot.owner]
+            table.members += sign
+            table.annexed += sign * (table.heap[owner.start + owner.key_bytes - 1] == ANNEX_END)
 
 
 @helper
@@ -175,6 +189,13 @@ def _enlist(table: Entries, index: int, listed: bool) -> None:
         _link(table, owner.older, index)
         _link(table, index, slot.owner)
         owner.members += 1
+
+
+@helper
+def renew(table: Entries, index: int) -> None:
+    """Make a member the newest, to be changed in place."""
+    edit(table, index)
+    _enlist(table, index, True)
 
 
 @helper
@@ -220,8 +241,7 @@ def undo(table: Entries, noted: int) -> None:
 
 @kernel
 def get(table: Entries, key: bytes) -> int:
-    """The key's slot, with or without a value, or NOWHERE."""
-    return int(table.buckets[_bucket(table, part(key, 0, len(key)))])  # type: ignore[arg-type]
+    return slot_of(table, part(key, 0, len(key)))  # type: ignore[arg-type]
 
 
 @helper

@@ -3,7 +3,7 @@
 import functools
 import math
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -21,12 +21,14 @@ from regretd.jit.memory import floats, item, part, put
 from regretd.jit.structs import Struct
 
 # Actions, in the order of ACTIONS. A backtest is an ask among the experts present, and then its choice's loss.
-LOSSES, MATRIX, VECTOR, LOSS, FORECASTS, OUTCOME, ASK, RETIRE, CONFIGURE, RESTORE, DELETE, BACKTEST = range(12)
+LOSSES, MATRIX, VECTOR, LOSS, FAILURE, FORECASTS, OUTCOME, ASK, RETIRE, CONFIGURE, RESTORE, DELETE, BACKTEST = range(13)
+BLAME = BACKTEST + 1  # What an eviction does
 UPKEEP = ACTIONS[RETIRE:]
 
 # Columns. VALUES is what an action gives for its experts, LONE a loss or an outcome, and SERVED only a mark.
-KEY, ID, SOURCE, SEQ, SETTINGS, VALUES, LONE, SERVED, DISTRIBUTION, CHOICE, PROBABILITY, OFFERED, FORECAST = range(13)
-COLUMNS = 13
+COLUMNS = 14
+KEY, ID, SOURCE, SEQ, SETTINGS, CONTEXT, VALUES, LONE, SERVED = range(9)
+DISTRIBUTION, CHOICE, PROBABILITY, OFFERED, FORECAST = range(SERVED + 1, COLUMNS)
 SERVED_FIELDS = ("distribution", "choice", "probability", "offered", "forecast")
 
 # The forms that a column can take. COMPLEX has all the real parts first, and the last three are an ask's.
@@ -248,6 +250,20 @@ def _question(tag: int, given: Any) -> bytes:
     return _opening(tag | (ALL if given is True else ODD), 0, 0)
 
 
+def _context(tag: int, given: dict[str, Any]) -> bytes:
+    names = text.joined([each for field, value in given.items() if value is not None for each in (field, str(value))])
+    return _opening(tag | NAMED, 0, len(names)) + names
+
+
+def context_column(columns: Mapping[str, Sequence[str | int | None]]) -> Column:
+    """Each line's context, from a column of values for each field."""
+    encoded = []
+    for field, values in columns.items():
+        pairs = {value: b"" if value is None else text.joined((field, str(value))) for value in set(values)}
+        encoded.append(map(pairs.__getitem__, values))
+    return Column.of([*map(b"".join, zip(*encoded, strict=True))])
+
+
 def _left_to_python(tag: int, given: Any) -> bytes:
     return _opening(tag | ODD, 0, 0)
 
@@ -262,6 +278,7 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "matrix": partial(_entries, _tag(VALUES, MATRIX), 2),
     "vector": partial(_entries, _tag(VALUES, VECTOR), 1),
     "loss": partial(_number, _tag(LONE, LOSS)),
+    "failure": lambda failed: _opening(_tag(SERVED, FAILURE), 0, 0) if failed else b"",
     "forecasts": partial(_per_expert, _tag(VALUES, FORECASTS)),
     "outcome": partial(_number, _tag(LONE, OUTCOME)),
     "ask": partial(_question, _tag(VALUES, ASK)),
@@ -271,6 +288,7 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "key": partial(_string, _tag(KEY)),
     "id": partial(_string, _tag(ID)),
     "source": partial(_string, _tag(SOURCE)),
+    "context": partial(_context, _tag(CONTEXT)),
     "seq": lambda seq: _string(_tag(SEQ), str(seq)),
     "settings": lambda settings: _string(_tag(SETTINGS), settings.model_dump_json(exclude_unset=True)),
     "served": lambda served: _SERVED_MARK + encode(served),

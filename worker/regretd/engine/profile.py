@@ -1,7 +1,8 @@
 """A learner's profile: its kind, its rule and the settings in force."""
 
 import math
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from regretd.contract.settings import LearnerSettings
+from regretd.engine import text
 from regretd.errors import BadEvent
 from regretd.jit import Floats
 from regretd.jit.structs import address_of
@@ -17,6 +19,9 @@ from regretd.learning.layout import KINDS
 from regretd.learning.rule import Rule, all_rules, rule_names
 
 RESOLVED = ("epsilon", "rule", "range")  # The settings whose values in force may differ from those asked for
+CHOICES = ("epsilon", "rule", "shares")  # Those that are refused if a sender chose them and they do not suit the kind
+ROUTERS = (at.UNDECIDED, at.BANDIT)
+_RETIRED_KEPT = 64
 
 _LOSS_FUNCTIONS = {"square": at.SQUARE, "absolute": at.ABSOLUTE, "pinball": at.PINBALL}
 
@@ -28,8 +33,9 @@ class Profile:
     kind: int
     settings: LearnerSettings
     asked: LearnerSettings  # The worker's defaults, under the settings of the event that created the learner
-    chosen: tuple[str, ...]  # Whether that event gave the epsilon, and the rule
+    chosen: tuple[str, ...]  # Which of CHOICES its senders gave
     parts: int = 1
+    retired: tuple[str, ...] = ()  # A router's latest, so that reports still on their way do not bring them back
 
     @classmethod
     def resolved(cls, kind: int, asked: LearnerSettings, chosen: Collection[str]) -> "Profile":
@@ -50,13 +56,21 @@ class Profile:
         if (rule == "hedge") != bool(epsilon):
             fact = f"settings.rule is {rule} and epsilon is {epsilon}"
             raise _conflict(f"{fact}; give epsilon with hedge, and only with it")
-        asked = _checked(asked.model_copy(update={"seed": 0}))
+        if "shares" in chosen:
+            _check_shares(kind, asked.shares)
+        asked = _checked(asked.model_copy(update={"seed": 0, "shares": asked.shares if kind in ROUTERS else None}))
         in_force = {"epsilon": epsilon, "rule": rule, "range": asked.range or ((0.0, 1.0) if epsilon else None)}
-        return cls(kind, asked.model_copy(update=in_force), asked, tuple(sorted({"epsilon", "rule"} & {*chosen})))
+        return cls(kind, asked.model_copy(update=in_force), asked, tuple(name for name in CHOICES if name in chosen))
 
     def configured(self, changes: dict[str, Any]) -> "Profile":
         asked = _checked(self.asked.model_copy(update=changes))
-        return replace(self, settings=self.settings.model_copy(update=changes), asked=asked)
+        _check_shares(self.kind, asked.shares)
+        chosen = tuple(name for name in CHOICES if name in self.chosen or name in changes)
+        return replace(self, settings=self.settings.model_copy(update=changes), asked=asked, chosen=chosen)
+
+    def after(self, retiring: Iterable[str] = (), joining: Collection[bytes] = ()) -> "Profile":
+        retired = (*(name for name in self.retired if name.encode() not in joining), *retiring)[-_RETIRED_KEPT:]
+        return replace(self, retired=retired) if self.kind in ROUTERS and retired != self.retired else self
 
     def check_repeated(self, given: LearnerSettings, seed: int) -> None:
         for name in sorted(given.model_fields_set):
@@ -81,14 +95,16 @@ class Profile:
     @property
     def blames(self) -> bool:
         """Whether an evicted request counts as `missing_loss`, which makes an undecided learner a bandit."""
-        may_route = all(getattr(self.asked, name) in (None, *rule_names(at.BANDIT)) for name in self.chosen)
-        return self.settings.missing_loss is not None and self.kind in (at.UNDECIDED, at.BANDIT) and may_route
+        may_route = all(
+            getattr(self.asked, name) in (None, *rule_names(at.BANDIT)) for name in {*self.chosen} - {"shares"}
+        )
+        return self.settings.missing_loss is not None and self.kind in ROUTERS and may_route
 
     @cached_property
     def plan(self) -> bytes:
         """This compiles the rule, if it is the first to use it."""
         rule, settings = self.rule, self.settings
-        low, high = settings.range or (-math.inf, math.inf)
+        (low, high), shares = settings.range or (-math.inf, math.inf), settings.shares or {}
         fields = settings.model_dump() | {
             **{name: address_of(function) for name, function in rule.kernels.items()},
             "numbers": rule.header,
@@ -97,6 +113,7 @@ class Profile:
             "notes": rule.notes,
             "normalize": rule.normalizes,
             "parts": self.parts,
+            "shares": len(shares),
             "top": settings.top or 0,
             "loss_function": _LOSS_FUNCTIONS[settings.loss_function],
             "epsilon": settings.epsilon or 0,
@@ -105,7 +122,19 @@ class Profile:
             "decay": 2 ** (-1 / settings.half_life) if settings.half_life else 1,
             "missing_loss": settings.missing_loss if self.blames else math.nan,
         }
-        return np.array(tuple(fields.get(name, 0) for name in at.PLAN.names or ()), at.PLAN).tobytes()
+        plan = np.array(tuple(fields.get(name, 0) for name in at.PLAN.names or ()), at.PLAN)
+        bounds = [(_position(name), share.get("min", 0), share.get("max", 1)) for name, share in shares.items()]
+        return plan.tobytes() + np.array(bounds, float).tobytes() + text.joined(shares)
+
+
+def _position(name: str) -> int:
+    """In a list of experts."""
+    return int(name) if re.fullmatch(r"0|[1-9][0-9]{0,8}", name) else text.NOWHERE
+
+
+def _check_shares(kind: int, shares: object) -> None:
+    if shares and kind not in ROUTERS:
+        raise _conflict(f"shares are for routing, but this learner's kind is {KINDS[kind]}; leave them out")
 
 
 def _checked(asked: LearnerSettings) -> LearnerSettings:

@@ -1,10 +1,12 @@
 """The stored format. Kernels work on records as they stand, so that storing or restoring one is a copy.
 
     a learner   HEAD; its row; its experts' tags; their names; its profile; its sources
-    a request   a header; SERIAL, CHOICE and CHANCE; what was served; minus infinity and its rule's notes, if any
+    a request   a header; SERIAL, CHOICE and CHANCE; what was served; minus infinity and its notes, if any
+    a context   a header; SERIAL; two figures; for a value, the tag and the cell of each expert that it has met
 
 Numbers are little-endian float64. A request refers to experts by tags, which never change, so that `retire` need not
 touch it. An expert's tag is its position until one retires; from then on they are stored, followed by the next to give.
+A blend's notes are its rule's. An ask's are its context: the length in bytes, and the text, padded with zeros.
 A profile is the rule's name, 0xFF, and JSON of the settings in force that differ from _UNSET. Names end with 0xFF,
 as do the name and the last seq of each source, oldest first.
 """
@@ -23,7 +25,7 @@ from regretd.contract.settings import LearnerSettings
 from regretd.contract.state import FORMAT, HEADER, SEPARATOR, Damaged, NewerFormat
 from regretd.engine import text
 from regretd.engine.column import Column
-from regretd.engine.profile import RESOLVED, Profile
+from regretd.engine.profile import CHOICES, RESOLVED, ROUTERS, Profile
 from regretd.jit import Floats, Item, Octets, helper, inlined
 from regretd.jit.memory import floats, item, part
 from regretd.learning import layout as at
@@ -37,18 +39,20 @@ HEAD = np.dtype(
 HEAD_BYTES, REQUEST_HEAD_BYTES = HEAD.itemsize, HEADER.size
 _HEAD, _STREAM = struct.Struct("<HBB5iq"), HEAD_BYTES + 8 * at.STREAM
 
-SERIAL = 0  # DRAWS when it was served
+SERIAL = 0  # DRAWS when it was served. For a context, one more than that of the last to be written.
 CHOICE = 1  # A tag, or NOT_DRAWN
 CHANCE = 2  # The choice's probability, or the blend
 SERVED = 3  # A number for each tag from 0 on, where infinity and a tag skip to that tag; or rho and a unit vector
+FIGURES, CELLS, TAGGED_CELL = 1, 3, 1 + at.CELL
 
 # What a record means by leaving a setting out, whatever the defaults become. A new setting adds its harmless value.
 _UNSET = {
-    **dict.fromkeys(("epsilon", "range", "half_life", "top", "missing_loss")),
+    **dict.fromkeys(("epsilon", "range", "half_life", "top", "missing_loss", "shares")),
     "center": False,
     "loss_function": "square",
     "quantile": 0.5,
     "max_pending": 10_000,
+    "max_contexts": 200_000,
     "normalize": False,  # But true for a matrix learner
 }
 MISFIT = "it is damaged: its numbers, experts and settings do not fit together"
@@ -118,7 +122,8 @@ def _unset(kind: int) -> dict[str, Any]:
 def _encoded_profile(profile: Profile) -> bytes:
     settings, asked = profile.settings.model_dump(), profile.asked.model_dump(include={*RESOLVED}, exclude_none=True)
     fields = {name: settings[name] for name, unset in _unset(profile.kind).items() if settings[name] != unset}
-    fields |= {name: value for name, value in (("asked", asked), ("chosen", profile.chosen)) if value}
+    history = {"asked": asked, "chosen": profile.chosen, "retired": profile.retired}
+    fields |= {name: value for name, value in history.items() if value}
     return text.joined([settings["rule"]]) + orjson.dumps(fields)
 
 
@@ -128,8 +133,9 @@ def _decoded_profile(kind: int, parts: int, encoded: bytes) -> Profile:
     try:
         fields = orjson.loads(rest)
         asked, chosen = dict.fromkeys(RESOLVED) | fields.pop("asked", {}), tuple(fields.pop("chosen", ()))
+        retired = tuple(map(str, fields.pop("retired", ())))
         fields = _unset(kind) | {"rule": rule.decode()} | fields
-        profile = Profile(kind, stored_settings(fields), stored_settings(fields | asked), chosen, parts)
+        profile = Profile(kind, stored_settings(fields), stored_settings(fields | asked), chosen, parts, retired)
     except (ValueError, TypeError, AttributeError):
         raise Damaged(MISFIT) from None
     return checked(profile)
@@ -155,7 +161,8 @@ def checked(profile: Profile) -> Profile:
         profile.parts not in ((1, 2) if kind == at.MATRIX else (1,))
         or (settings.rule == "hedge") != bool(settings.epsilon and settings.range)
         or (settings.epsilon and settings.rule != "hedge")
-        or any(name not in ("epsilon", "rule") for name in profile.chosen)
+        or any(name not in CHOICES for name in profile.chosen)
+        or (settings.shares and kind not in ROUTERS)
     ):
         raise Damaged(MISFIT)
     return profile
@@ -177,6 +184,11 @@ def row_of(record: Octets) -> Floats:
 @inlined
 def tags_of(record: Octets) -> Floats:
     return floats(record, HEAD_BYTES + 8 * head_of(record).numbers, head_of(record).tags)
+
+
+@inlined
+def tag(tags: Floats, position: int) -> float:
+    return float(tags[position] if len(tags) else position)
 
 
 @inlined
@@ -205,6 +217,13 @@ def numbers_of(request: Octets) -> Floats:
     return floats(request, REQUEST_HEAD_BYTES, len(request) - REQUEST_HEAD_BYTES >> 3)
 
 
+@inlined
+def begin_member(value: Octets) -> Floats:
+    """Write the header of a request or a context, and give the room for its numbers."""
+    floats(value, 0, 1)[0], value[0] = 0.0, FORMAT
+    return numbers_of(value)
+
+
 @helper
 def whole(key: Octets, value: Octets) -> bool:
     """Whether kernels can walk this record without leaving it."""
@@ -218,14 +237,8 @@ def whole(key: Octets, value: Octets) -> bool:
         return False
     if sources_start(head) > len(value) or (head.tags and head.tags != head.size + 1):
         return False
-    names, sources = _ends(names_of(value)), _ends(part(value, sources_start(head), len(value) - sources_start(head)))
+    names, sources = (
+        text.count(names_of(value)),
+        text.count(part(value, sources_start(head), len(value) - sources_start(head))),
+    )
     return bool(names == 0 or (names == head.size and head.kind != at.MATRIX)) and sources >= 0 and sources % 2 == 0
-
-
-@helper
-def _ends(names: Octets) -> int:
-    """How many names there are, or -1 if the last is cut short."""
-    start = count = 0
-    while start < len(names):
-        start, count = text.end_of(names, start) + 1, count + 1
-    return count if start == len(names) else -1

@@ -2,16 +2,15 @@
 
 import math
 
-from regretd.contract.state import FORMAT
 from regretd.engine import entries, records
 from regretd.engine import events as e
 from regretd.engine.column import NULL
 from regretd.engine.records import CHANCE, CHOICE, REQUEST_HEAD_BYTES, SERIAL, SERVED
 from regretd.engine.text import NOWHERE
-from regretd.engine.work import Needs, Work, form, names, spare, spare_floats, string
+from regretd.engine.work import Needs, Work, form, kernel_of, names, spare, spare_floats, string
 from regretd.errors import Unfit
 from regretd.jit import Floats, Octets, helper, inlined
-from regretd.jit.memory import floats, part, put
+from regretd.jit.memory import floats, octets, part, put
 from regretd.jit.structs import call
 from regretd.learning import core
 from regretd.learning import layout as at
@@ -51,15 +50,16 @@ def recall(work: Work, request: int, served: Floats) -> bool:
     """Put what was served in terms of today's experts, and the rest in the round. Returns whether none has retired."""
     numbers, tags, round = numbers_in(work, request), records.tags_of(work.record), work.round
     round.choice, round.probability = at.NOT_DRAWN if numbers[CHOICE] == at.NOT_DRAWN else at.RETIRED, numbers[CHANCE]
+    round.serial = numbers[SERIAL]
     core.fill(served, math.nan)
     i, tag, position, intact = SERVED, 0.0, 0, True
     while i < len(numbers) and numbers[i] != -math.inf:
         if numbers[i] == math.inf and i + 1 < len(numbers):
             i, tag = i + 2, numbers[i + 1]
             continue
-        while position < len(served) and _tag(tags, position) < tag:
+        while position < len(served) and records.tag(tags, position) < tag:
             position += 1
-        if position < len(served) and _tag(tags, position) == tag:
+        if position < len(served) and records.tag(tags, position) == tag:
             served[position] = numbers[i]
             round.choice = position if tag == numbers[CHOICE] else round.choice
         else:
@@ -70,9 +70,20 @@ def recall(work: Work, request: int, served: Floats) -> bool:
     return intact
 
 
-@inlined
-def _tag(tags: Floats, position: int) -> float:
-    return float(tags[position] if len(tags) else position)
+@helper
+def as_notes(work: Work, context: Octets) -> Floats:
+    room = spare(work, 8 + len(context) + 7 & -8 if len(context) else 0)
+    notes = floats(room, 0, len(room) >> 3)
+    if len(notes):
+        notes[0], notes[-1] = len(context), 0.0
+        put(room, 8, context)
+    return notes
+
+
+@helper
+def context_in(notes: Floats) -> Octets:
+    length = int(notes[0]) if len(notes) and 0 < notes[0] <= 8 * (len(notes) - 1) else 0
+    return octets(notes, min(len(notes), 1), length)
 
 
 @helper
@@ -85,14 +96,13 @@ def make_room(work: Work, plan: Plan, earlier: int) -> None:
 
 
 @helper
-def remember(work: Work, served: Floats, choice: int, chance: float) -> None:
-    """`served` has NaN for the experts that took no part. A blend is remembered with the round's notes."""
-    notes = work.round.notes if choice == at.NOT_DRAWN else part(served, 0, 0)
+def remember(work: Work, served: Floats, choice: int, chance: float, notes: Floats) -> None:
+    """`served` has NaN for the experts that took no part."""
     tags, packed = records.tags_of(work.record), spare_floats(work, 3 * len(served) + 1 + len(notes))
     count, expected = 0, 0.0
     for position in range(len(served)):
         if not math.isnan(served[position]):
-            tag = _tag(tags, position)
+            tag = records.tag(tags, position)
             if tag == expected + 1:
                 packed[count], count = math.nan, count + 1
             elif tag != expected:
@@ -101,7 +111,7 @@ def remember(work: Work, served: Floats, choice: int, chance: float) -> None:
     if len(notes):
         packed[count] = -math.inf
         count = put(packed, count + 1, notes)
-    store(work, part(packed, 0, count), _tag(tags, choice) if choice >= 0 else choice, chance)
+    store(work, part(packed, 0, count), records.tag(tags, choice) if choice >= 0 else choice, chance)
 
 
 @helper
@@ -112,16 +122,14 @@ def store(work: Work, served: Floats, choice: float, chance: float) -> None:
         raise Unfit("too_large", "{oversize}")
     request = entries.claim(work.table, key, work.slot)
     entries.resize(work.table, request, size)
-    value = entries.value_of(work.table, request)
-    floats(value, 0, 1)[0], value[0] = 0.0, FORMAT
-    numbers = records.numbers_of(value)
+    numbers = records.begin_member(entries.value_of(work.table, request))
     numbers[SERIAL], numbers[CHOICE], numbers[CHANCE] = records.row_of(work.record)[at.DRAWS], choice, chance
     put(numbers, SERVED, served)
 
 
 @helper
 def evict(work: Work, plan: Plan, keep: int) -> None:
-    """Forget the oldest requests. With `missing_loss`, each counts as that loss, or a hang is never blamed."""
+    """Forget the oldest requests. With `missing_loss`, each counts as a failure."""
     owner, round = work.table.slots[work.slot], work.round
     if owner.members <= keep:
         return
@@ -129,12 +137,12 @@ def evict(work: Work, plan: Plan, keep: int) -> None:
     if blames and records.head_of(work.record).kind == at.UNDECIDED:
         work.kind = at.BANDIT
         raise Needs("kind")
-    offered, p = spare_floats(work, round.size * blames), spare_floats(work, round.size * blames)
+    p = spare_floats(work, round.size * blames)
+    scratch_used = work.scratch_used
     while owner.members > keep:
         if blames:
-            recall(work, owner.newer, offered)
-            round.offered, round.loss = offered, plan.missing_loss
-            call(plan.learn, records.row_of(work.record), plan, round, p)
+            call(kernel_of(work, e.BLAME), work, plan, records.row_of(work.record), p, owner.newer + 0)
+            work.scratch_used = scratch_used
         spend(work, owner.newer)
         work.evicted += 1
         work.spent += _EVICTION_WORK + 16 * len(p)

@@ -20,6 +20,7 @@ from regretd.errors import BadEvent
 from regretd.learning import layout as at
 
 _MODEL_BYTES_KEPT = 2**20
+_REPORTS = ("loss", "failure")
 
 
 class Founder:
@@ -42,7 +43,7 @@ class Founder:
 
     def _blank(self, case: Case) -> Record:
         work, names = case.work, _names_in(case)
-        if case.action == "outcome" or (case.action == "loss" and not case.event.form(e.SERVED)):
+        if case.action == "outcome" or (case.action in _REPORTS and not case.event.form(e.SERVED)):
             raise case.unknown_id()
         if work.size == work.names == ANY:
             raise unknown_learner(case)
@@ -73,13 +74,20 @@ def _decided(kind: int, undecided: Profile) -> Profile:
     asked = undecided.asked
     if undecided.settings.rule == "adahedge" != asked.rule:  # It was stored when these were the defaults.
         asked = asked.model_copy(update={"rule": "mlpol" if kind == at.FORECASTS else "adahedge"})
-    return replace(Profile.resolved(kind, asked, undecided.chosen), asked=undecided.asked)
+    decided = Profile.resolved(kind, asked, undecided.chosen)
+    asked = undecided.asked.model_copy(update={"shares": decided.settings.shares})
+    return replace(decided, asked=asked).after(undecided.retired)
 
 
 def join(case: Case) -> None:
     record, rule, before = case.record, case.record.profile.rule, case.record.size
     known = set(record.names.split(SEPARATOR)[:-1])
+    if case.action in _REPORTS:
+        known |= {name.encode() for name in record.profile.retired}
+        case.work.prepared = True
     new = [name for name in _names_in(case) if name not in known]
+    if not new:
+        return
     size = before + len(new)
     check_size(case, record.profile.kind, size, new)
 
@@ -91,7 +99,8 @@ def join(case: Case) -> None:
     if rule.join:
         rule.join(numbers, vectors, before)
     tags = np.append(record.tags, record.tags[-1] + 1 + np.arange(len(new))) if len(record.tags) else record.tags
-    install(case, replace(record, size=size, row=row, tags=tags, names=record.names + SEPARATOR.join([*new, b""])))
+    names, profile = record.names + SEPARATOR.join([*new, b""]), record.profile.after(joining={*new})
+    install(case, replace(record, profile=profile, size=size, row=row, tags=tags, names=names))
 
 
 def make_complex(case: Case) -> None:

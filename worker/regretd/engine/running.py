@@ -1,11 +1,11 @@
 """The one kernel through which every event goes. It stops when an event is unfit, or needs Python or more room."""
 
-from regretd.engine import admission, answers, entries, records, requests, sources, text
+from regretd.engine import admission, answers, contexts, entries, records, requests, sources, text
 from regretd.engine import events as e
 from regretd.engine.column import NULL
 from regretd.engine.entries import Full
 from regretd.engine.text import NOWHERE
-from regretd.engine.work import Needs, Work, form, spare, spare_floats, string
+from regretd.engine.work import Needs, Work, form, kernel_of, spare, spare_floats, string
 from regretd.errors import Unfit
 from regretd.jit import helper, kernel
 from regretd.jit.memory import integers, part
@@ -79,6 +79,8 @@ def _look_ahead(work: Work) -> None:
 def _apply(work: Work) -> None:
     key = string(work, e.KEY)
     work.slot = entries.find(work.table, key) if len(key) <= work.max_name_bytes else NOWHERE
+    if work.slot != NOWHERE and work.table.slots[work.slot].owner != NOWHERE:  # No learner's key: it is not UTF-8.
+        work.slot = NOWHERE
     action = admission.action_of(work)
     if work.slot != NOWHERE:
         work.record = entries.value_of(work.table, work.slot)
@@ -98,12 +100,12 @@ def _apply(work: Work) -> None:
     if action == e.DELETE:
         answers.begin(work, action, 0, 0)
         requests.forget_all(work)
+        contexts.keep_only(work, 0)
         entries.resize(work.table, work.slot, NULL)
         return
     if action == e.CONFIGURE:
         requests.evict(work, plan, plan.max_pending)
+        contexts.keep_only(work, plan.max_contexts)
 
-    work.action, work.kernel = action, e.MATRIX if plan.matrices else action
-    if not work.kernels[work.kernel]:
-        raise Needs("kernel")
-    call(work.kernels[work.kernel], work, plan, row, spare_floats(work, work.round.size), requests.find(work))
+    work.action, p = action, spare_floats(work, work.round.size)
+    call(kernel_of(work, e.MATRIX if plan.matrices else action), work, plan, row, p, requests.find(work))

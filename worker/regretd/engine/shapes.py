@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from regretd.contract.events import MOST_FIELDS
 from regretd.engine import entries, text
 from regretd.engine import events as e
 from regretd.engine.entries import Entries
@@ -23,7 +24,7 @@ VERDICT_BYTES = e.HEAD.itemsize  # A shape's value is its events' head and setti
 REFUSED = 255  # As a count
 
 # How a field is read: left in the shape, or as its column's numbers and strings.
-_LITERAL, _NUMBERS, _PER_EXPERT, _WHOLE, _DIGITS = range(5)
+_LITERAL, _NUMBERS, _PER_EXPERT, _WHOLE, _DIGITS, _PAIRS = range(6)
 _OWN_KEY = e.SERVED  # That column has no text of its own, so the key that an event carries can wait there.
 _TOP = {
     "losses": (_PER_EXPERT, e.VALUES),
@@ -32,6 +33,8 @@ _TOP = {
     "ask": (_WHOLE, e.VALUES),
     "loss": (_NUMBERS, e.LONE),
     "served": (_LITERAL, e.SERVED),
+    "context": (_PAIRS, e.CONTEXT),
+    "failure": (_LITERAL, e.SERVED),
     "forecasts": (_PER_EXPERT, e.VALUES),
     "outcome": (_NUMBERS, e.LONE),
     "seq": (_DIGITS, e.SEQ),
@@ -178,7 +181,7 @@ def _split(splitter: Splitter, event: int, value: Octets) -> bool:
                     return False
                 seen, mode, span = seen | 1 << field, _MODES[field], span_of(arrays, event, _COLUMNS[field])
                 literal, field_depth, in_served = True, depth, depth == 2 or field == _SERVED_FIELD
-            if not literal:
+            if not literal or (mode == _PAIRS and depth > 1):
                 _add_text(arrays, span, string)
             at = put(shape, at, part(value, i, end - i)) if literal else put(shape, at, '""')
         elif (_is_digit(byte) or byte == _MINUS) and mode != _LITERAL:
@@ -186,6 +189,8 @@ def _split(splitter: Splitter, event: int, value: Octets) -> bool:
             if end == NOWHERE:
                 return False
             at = put(shape, at, "1 ")
+        elif byte == _N and mode == _PAIRS and depth > 1:
+            return False
         elif byte == _N and mode == _PER_EXPERT and depth == field_depth + 1:
             if not text.same(part(value, i, min(4, len(value) - i)), part(_NULL, 0, 4)):
                 return False
@@ -271,7 +276,7 @@ def _number(splitter: Splitter, value: Octets, start: int, mode: int, span: Item
     if end - start > _LONGEST_NUMBER or (mode >= _WHOLE and (first > start or not whole)):
         return NOWHERE
 
-    if mode == _DIGITS and digits <= 19:
+    if mode >= _DIGITS and digits <= 19:
         _add_text(splitter.arrays, span, part(value, start, end - start))
     elif digits <= 15 and abs(exponent - decimals) < len(_POWERS):
         # Both factors are exact, so the one rounding is the right one. JSON's integers have no negative zero.
@@ -291,7 +296,7 @@ def _number(splitter: Splitter, value: Octets, start: int, mode: int, span: Item
 
 @kernel
 def vet(splitter: Splitter, oversized: bool) -> None:
-    """Doubt the events whose numbers pydantic might refuse, and distributions that name an expert twice."""
+    """Doubt the events whose numbers pydantic might refuse, and those that name an expert or a field twice."""
     arrays = splitter.arrays
     for event in range(len(arrays.heads)):
         head, sound = arrays.heads[event], True
@@ -309,5 +314,22 @@ def vet(splitter: Splitter, oversized: bool) -> None:
                 index = part(splitter.index, 0, text.index_length(span.count))
                 names = part(arrays.text, span.start, span.length)
                 sound &= text.make_index(names, index, splitter.shapes.seed) == span.count
+        if head.forms >> 4 * e.CONTEXT & 15:
+            span = span_of(arrays, event, e.CONTEXT)
+            sound &= _fields_differ(part(arrays.text, span.start, span.length))
         if not sound:
             head.skip = IN_DOUBT
+
+
+@helper
+def _fields_differ(context: Octets) -> bool:
+    start = 0
+    for _ in range(MOST_FIELDS):
+        end, other = text.end_of(context, start), 0
+        while other < start < len(context):
+            other_end = text.end_of(context, other)
+            if text.same(part(context, other, other_end - other), part(context, start, end - start)):
+                return False
+            other = text.end_of(context, other_end + 1) + 1
+        start = text.end_of(context, end + 1) + 1
+    return start >= len(context)

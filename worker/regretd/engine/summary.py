@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regretd.engine import text
+from regretd.engine import serving, text
 from regretd.engine.column import Column
 from regretd.engine.records import HEAD, HEAD_BYTES, Record
 from regretd.jit import Floats
@@ -31,10 +31,12 @@ def ratio(regrets: Floats, scales: Floats) -> Floats:
 def weights(record: Record) -> dict[str, float]:
     """Each expert's probability, likeliest first. A matrix learner's are the eigenvalues of rho."""
     n, rule, p = record.size, record.profile.rule, np.empty(record.size)
-    if rule.serve is None:
+    if rule.matrices:
         entries = record.row[rule.header :].view(complex if rule.parts == 2 else float)
         rho = entries[: len(rule.matrices) * n * n].reshape(-1, n, n)[rule.matrices.index("rho")]
         return {f"direction {rank}": p for rank, p in enumerate(np.linalg.eigvalsh(rho)[::-1].clip(0, 1).tolist(), 1)}
-    rule.serve(record.row, np.frombuffer(record.profile.plan, at.PLAN)[0], np.zeros(n), p)
+    planned, stored = (np.frombuffer(bytearray(each), np.uint8) for each in (record.profile.plan, record.encode()))
+    plan, spare = np.frombuffer(planned, at.PLAN, 1)[0], np.empty(len(planned) + 2 * n)
+    serving.serve_record(stored, plan, planned[at.PLAN.itemsize :], np.zeros(n), np.zeros(0), spare, p)
     names = text.listed(record.names) or range(n)
     return {str(names[position]): float(p[position]) for position in np.argsort(-p, kind="stable").tolist()}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from regretd.contract.state import ANNEX, SEPARATOR
 from regretd.engine import entries
 from regretd.engine.column import NULL, Column
 from regretd.engine.entries import CHANGED, NOTE, SLOT, Entries, Full
@@ -40,7 +41,7 @@ class Table:
         self._committed_heap = 0
 
     def __len__(self) -> int:
-        """Learners and waiting requests."""
+        """Learners, waiting requests and contexts."""
         return self.entries.owners + self.entries.members
 
     # Reading
@@ -55,6 +56,10 @@ class Table:
         while first != NOWHERE and (slot := self.entries.slots["newer"].item(slot)) != first:
             key, value = self.entry(slot)
             yield key[len(owner) + 1 :], value
+
+    def dependents(self, learner: bytes) -> list[bytes]:
+        """The keys of its waiting requests and its contexts."""
+        return [owner + SEPARATOR + name for owner in (learner, learner + ANNEX) for name, _ in self.members(owner)]
 
     def count_members(self, owner: bytes) -> int:
         slot = entries.get(self.entries, owner)
@@ -132,7 +137,7 @@ class Table:
             held = self.entries
             entries.keep(held)
             self.committed = Counts(
-                self.committed.version + bool(held.kept), held.owners, held.members, held.size_bytes
+                self.committed.version + bool(held.kept), held.owners, held.members - held.annexed, held.size_bytes
             )
             held.slots["touched"][held.notes["slot"][: held.kept]] = 0
             held.noted = held.kept = held.copied = 0

@@ -52,6 +52,15 @@ def end_of(names: Octets, start: int) -> int:
     return start
 
 
+@helper
+def count(names: Octets) -> int:
+    """How many names there are, or -1 if the last is cut short."""
+    start = found = 0
+    while start < len(names):
+        start, found = end_of(names, start) + 1, found + 1
+    return found if start == len(names) else -1
+
+
 @inlined
 def _last_word(text: Octets) -> np.uint64:
     if len(text) >= 8:

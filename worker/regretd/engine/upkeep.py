@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from regretd.contract.rejections import shown
-from regretd.contract.state import SEPARATOR
+from regretd.contract.state import ANNEX, SEPARATOR
 from regretd.engine import backup, records
 from regretd.engine.case import Case
 from regretd.engine.records import SERIAL, Record
@@ -44,7 +44,8 @@ def _retire(case: Case) -> None:
         row = np.append(record.row[:header], record.row[header:].reshape(-1, record.size)[:, staying])
         row[at.THEOREM] = at.VOID
         tags = (record.tags if len(record.tags) else np.arange(record.size + 1.0))[[*staying, -1]]
-        install(case, replace(record, size=len(staying), row=row, tags=tags, names=names), True)
+        profile = record.profile.after(retiring=leaving.values())
+        install(case, replace(record, profile=profile, size=len(staying), row=row, tags=tags, names=names), True)
 
 
 def _configure(case: Case) -> None:
@@ -62,32 +63,40 @@ def _configure(case: Case) -> None:
 def _restore(case: Case) -> None:
     exported, table = case.given, case.table
     if "learner" in exported:
-        record, newest = backup.read_learner(exported["learner"]), None
+        record = backup.read_learner(exported["learner"])
         check_size(case, record.profile.kind, record.size, record.names.split(SEPARATOR))
         check_settings(case, record)
-    elif "pending" in exported:
-        record, newest = _existing(case), table.newest_member(case.key)
+    elif exported:
+        record = _existing(case)
     else:
         raise BadEvent("malformed", "restore is empty; send a line of `regretd export` as it stands")
-    pending = backup.read_requests(exported.get("pending", {}), record)
-    if pending and newest and records.decode_request(pending[0][1])[SERIAL] <= records.decode_request(newest)[SERIAL]:
-        raise BadEvent("duplicate", "restore.pending is no newer than what the learner remembers; send each line once")
+    pending, contexts = (backup.read_members(part, exported.get(part, {}), record) for part in ("pending", "contexts"))
 
     if "learner" in exported:
-        case.work.spent += 1000 * table.count_members(case.key)
-        for request in [request for request, _ in table.members(case.key)]:
-            table.put(case.key + SEPARATOR + request, None)
+        for key in table.dependents(case.key):
+            table.put(key, None)
+            case.work.spent += 1000
         install(case, record)
-    room = record.profile.settings.max_pending - table.count_members(case.key)
-    for count, (name, value) in enumerate(pending):
-        case.check_name("the id", name.encode())
-        key = case.key + SEPARATOR + name.encode()
+    for name, _ in pending:
+        case.check_name("the id", name)
+    _add_members(case, "pending", case.key, pending, record.profile.settings.max_pending)
+    _add_members(case, "contexts", case.key + ANNEX, contexts, record.profile.settings.max_contexts)
+
+
+def _add_members(case: Case, part: str, owner: bytes, members: list[tuple[bytes, bytes]], most: int) -> None:
+    table, newest = case.table, case.table.newest_member(owner)
+    if members and newest and records.decode_request(members[0][1])[SERIAL] <= records.decode_request(newest)[SERIAL]:
+        raise BadEvent("duplicate", f"restore.{part} is no newer than what the learner remembers; send each line once")
+    room = most - table.count_members(owner)
+    for count, (name, value) in enumerate(members):
+        key = owner + SEPARATOR + name
         if len(key) + len(value) > case.limits.max_record_bytes:
             raise case.oversize(len(key) + len(value))
         if table.entries.size_bytes >= case.limits.max_state_bytes:
             raise case.full()
         if count >= room or table.get(key):
-            raise BadEvent("duplicate", f"the learner has no place for the id {shown(name)}; send each line once")
+            fact = f"the learner has no place for {shown(name.decode(errors='replace'))} of restore.{part}"
+            raise BadEvent("duplicate", f"{fact}; send each line once")
         table.put(key, value)
 
 

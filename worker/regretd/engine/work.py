@@ -39,19 +39,21 @@ class Work(Struct):
     replied: int
     answers: Floats
     answered: int
+    uniform: float  # Unless 0, what an ask draws with, in place of its learner's next random number
     one_thread: int  # Whether BLAS is held to one
 
     # Of the event in hand
     begun: int
     attempt: int  # The journal's length when the kernel last took it up
-    prepared: int  # Whether Python has done its upkeep
+    prepared: int  # Whether Python has done its upkeep, or let in those of its names that may join
     action: int
-    kernel: int  # Which action's carries it out
+    kernel: int  # The action whose kernel it waits for
     kind: int  # What it wants of its learner: a kind,
     size: int  # a size,
     names: int  # and the names in this column
     slot: int
     record: Octets
+    shares: Octets  # What follows its plan
     round: Round
     evicted: int
     key_bytes: int  # Of its plan, at the start of the scratch space
@@ -80,6 +82,14 @@ def names(work: Work, column: int) -> Octets:
 def string(work: Work, column: int) -> Octets:
     span = e.span_of(work.events, work.event, column)
     return part(work.events.text, span.start, span.length - 1 if form(work, column) else 0)
+
+
+@inlined
+def kernel_of(work: Work, action: int) -> int:
+    if not work.kernels[action]:
+        work.kernel = action
+        raise Needs("kernel")
+    return int(work.kernels[action])
 
 
 @helper

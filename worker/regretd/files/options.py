@@ -27,6 +27,7 @@ class FileOptions:
     id_column: str | None = None
     outcome_column: str | None = None
     ignore_columns: tuple[str, ...] = ()
+    context_columns: tuple[str, ...] = ()
     expert_columns: tuple[str, ...] = ()
     meaning: Meaning = "losses"
     encoding: str | None = None

@@ -22,6 +22,7 @@ class Rounds:
     experts: list[str]
     cells: Floats  # a row for each round; NaN where the expert is absent
     outcomes: Floats | None
+    context: dict[str, list[str | None]]  # by field
 
     def events(self) -> Batch:
         """One event a row, in JSON. Filling in a template is several times quicker than encoding a dict a row."""

@@ -154,6 +154,16 @@ def integers(octets: Octets, start: int, count: int) -> Integers:
     return octets[start : start + 8 * count].view(np.int64)
 
 
+def _octets(code: Code, numbers: Any, start: Any, count: Any) -> Any:
+    return code.array(code.typed.return_type, code.address(0, start, code.builder.lshr(count, _WORD(3))), count)
+
+
+@primitive(lambda *_: types.uint8[::1], _octets)
+def octets(numbers: Floats, start: int, count: int) -> Octets:
+    """`count` bytes, from the number at `start` on."""
+    return numbers[start:].view(np.uint8)[:count]
+
+
 def _byte_position(code: Code, octets: Any, start: Any, byte: Any) -> Any:
     builder, vector = code.builder, ir.VectorType(_OCTET, 32)
     loaded = builder.load(builder.bitcast(code.address(0, start, _WORD(32)), vector.as_pointer()), align=1)

@@ -26,6 +26,10 @@ KINDS = ("undecided", "experts", "bandit", "forecasts", "matrix")
 
 # What a choice can be, besides an expert.
 RETIRED, NOT_DRAWN = -1, -2
+EVICTED = -1  # In place of a serial
+
+# For each field of a context, a router is given a head, and then a cell for each expert, which starts with a count.
+CONTEXT_HEAD, CELL = 4, 3
 
 # An answer is a decision's numbers: these, a matrix learner's choice, and then the distribution or its leaders.
 # After a blend come bits for the experts that were set aside, and after a vector's leaders its residual.
@@ -38,6 +42,8 @@ SQUARE, ABSOLUTE, PINBALL = range(3)
 PLAN = np.dtype(
     [
         ("serve", np.int64),  # The addresses of the rule's functions
+        ("route", np.int64),
+        ("asked", np.int64),
         ("screen", np.int64),
         ("learn", np.int64),
         ("bound", np.int64),
@@ -49,6 +55,8 @@ PLAN = np.dtype(
         ("parts", np.int64),  # 2 for a complex matrix learner, else 1
         ("top", np.int64),  # 0 for the whole distribution
         ("max_pending", np.int64),
+        ("max_contexts", np.int64),
+        ("shares", np.int64),  # How many. They follow the plan.
         ("center", np.int64),
         ("normalize", np.int64),
         ("loss_function", np.int64),
@@ -57,7 +65,7 @@ PLAN = np.dtype(
         ("low", np.float64),  # The range, or infinities
         ("high", np.float64),
         ("decay", np.float64),
-        ("missing_loss", np.float64),  # NaN unless an evicted request counts
+        ("missing_loss", np.float64),  # NaN unless it is set for a router
     ]
 )
 Plan = Annotated[Any, PLAN]
@@ -72,10 +80,13 @@ class Round(Struct):
     vector: Floats
     distribution: Floats  # What was served. Empty for the latest one.
 
-    loss: float  # Of the choice alone
+    loss: float  # Of the choice alone. For a failure it may be NaN, and the rule then says what it counts as.
+    failed: int
     choice: int
     probability: float
     offered: Floats
+    context: Floats
+    serial: float  # Of the ask that is answered, or 0
 
     forecasts: Floats
     blend: float  # The learner's own

@@ -38,9 +38,13 @@ class Rule:
 
     # Set p to the distribution over the experts where `offered` is not NaN: serve(row, plan, offered, p).
     serve: Callable[[Floats, Plan, Floats, Floats], None] | None = None
+    # In its place, for a router that takes a context: route(row, offered, context, p).
+    route: Callable[[Floats, Floats, Floats, Floats], None] | None = None
+    # Note that an ask now waits for this expert's feedback: asked(row, choice).
+    asked: Callable[[Floats, int], None] | None = None
     # Before a blend, take forecasts out of round.offered, and write round.notes: screen(row, plan, round, scratch).
     screen: Callable[[Floats, Plan, Round, Floats], None] | None = None
-    # Play a round, and leave in p what would be served next: learn(row, plan, round, p).
+    # Play a round, and unless it routes, leave in p what would be served next: learn(row, plan, round, p).
     learn: Callable[[Floats, Plan, Round, Floats], None] | None = None
     # Set row[BOUND] for n experts, if the rule has a theorem: bound(row, plan, n).
     bound: Callable[[Floats, Plan, int], None] | None = None
@@ -49,7 +53,7 @@ class Rule:
 
     @property
     def kernels(self) -> dict[str, Callable[..., None]]:
-        names = "serve", "screen", "learn", "bound", "step"
+        names = "serve", "route", "asked", "screen", "learn", "bound", "step"
         return {name: kernel for name in names if (kernel := getattr(self, name))}
 
     @property

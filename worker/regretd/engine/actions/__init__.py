@@ -12,7 +12,8 @@ from regretd.jit.structs import address_of
 KERNELS = {
     e.LOSSES: experts.losses,
     e.MATRIX: matrix.any_action,
-    e.LOSS: routing.loss,
+    **dict.fromkeys((e.LOSS, e.FAILURE), routing.report),
+    e.BLAME: routing.blame,
     e.BACKTEST: routing.backtest,
     e.ASK: asking.ask,
     **dict.fromkeys((e.FORECASTS, e.OUTCOME), blending.forecasts),

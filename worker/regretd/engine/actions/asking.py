@@ -1,13 +1,14 @@
-"""Serving without learning. A row has no NaN in its vectors, so one stands for all its experts being on offer."""
+"""Serving without learning."""
 
 import math
 
-from regretd.engine import admission, answers, records, requests
+from regretd.engine import admission, answers, contexts, records, requests, serving
 from regretd.engine import events as e
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Work, form, spare_floats
 from regretd.errors import Unfit
 from regretd.jit import Floats, helper, kernel
+from regretd.jit.memory import part
 from regretd.jit.structs import call
 from regretd.learning import core
 from regretd.learning import layout as at
@@ -16,8 +17,9 @@ from regretd.learning.layout import Plan
 
 @kernel
 def ask(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
-    remembers = form(work, e.ID) and records.head_of(work.record).kind != at.FORECASTS  # An outcome needs no draw.
-    repeats, offered = remembers and request != NOWHERE, core.vector(row, plan, len(p), 0)
+    kind, context = records.head_of(work.record).kind, contexts.of_event(work)
+    remembers = form(work, e.ID) and kind != at.FORECASTS  # An outcome needs no draw.
+    repeats, offered = remembers and request != NOWHERE, serving.everyone(plan, row, len(p))
     if form(work, e.VALUES) in (e.PLAIN, e.NAMED):
         offered = admission.experts_in(work, e.VALUES, not repeats)
     if repeats:
@@ -25,13 +27,18 @@ def ask(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
         return
     if remembers:
         requests.make_room(work, plan, NOWHERE)
-    call(plan.serve, row, plan, offered, p)
-    choice = core.draw(row, p)
+    serving.serve(work, plan, offered, contexts.gather(work, plan, context), p, True)
+    choice = core.pick(p, work.uniform) if work.uniform else core.draw(row, p)
     answers.scalar(work, plan, e.ASK, p, offered, choice, p[choice])
     if remembers:
         for i in range(len(p)):
             p[i] = math.nan if math.isnan(offered[i]) else p[i]
-        requests.remember(work, p, choice, p[choice])
+        wanted = plan.route or kind == at.UNDECIDED
+        requests.remember(
+            work, p, choice, p[choice], requests.as_notes(work, context if wanted else part(context, 0, 0))
+        )
+        if plan.asked:
+            call(plan.asked, row, choice)
 
 
 @helper
@@ -51,5 +58,5 @@ def _repeat(work: Work, plan: Plan, p: Floats, request: int) -> None:
 @kernel
 def report(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
     """What `retire`, `configure` and `restore` answer."""
-    call(plan.serve, row, plan, core.vector(row, plan, len(p), 0), p)
+    serving.serve(work, plan, serving.everyone(plan, row, len(p)), part(p, 0, 0), p, False)
     answers.scalar(work, plan, work.action, p, p, at.NOT_DRAWN, 0.0)

@@ -48,7 +48,7 @@ def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> N
         row[at.DRAWS] += 1
         if form(work, e.ID):
             requests.make_room(work, plan, request)
-            requests.remember(work, round.forecasts, at.NOT_DRAWN, round.forecast)
+            requests.remember(work, round.forecasts, at.NOT_DRAWN, round.forecast, round.notes)
     answers.scalar(work, plan, work.action, p, p, at.NOT_DRAWN, round.forecast)
     if work.action == e.FORECASTS:
         _mark_set_aside(work, plan, len(p))

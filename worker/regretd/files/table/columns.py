@@ -32,6 +32,7 @@ class Columns:
     key: int | None
     id: int | None
     outcome: int | None
+    context: list[int]
 
     def label(self, position: int) -> str:
         name = self.names[position]
@@ -73,7 +74,8 @@ def assign_columns(source: Source, header: Row, options: FileOptions) -> Columns
             ("--outcome-column", options.outcome_column),
         ]
     )
-    taken = {key, id_, outcome, *(find("--ignore-column", wanted) for wanted in options.ignore_columns)}
+    context = [find("--context-column", wanted) for wanted in options.context_columns]
+    taken = {key, id_, outcome, *context, *(find("--ignore-column", wanted) for wanted in options.ignore_columns)}
     for wanted in options.expert_columns:
         find("--expert-column", wanted)
     free = [position for position in range(len(names)) if position not in taken]
@@ -85,7 +87,7 @@ def assign_columns(source: Source, header: Row, options: FileOptions) -> Columns
         raise source.error(
             f"{count} columns are named {shown(name)}. Rename them, or give --ignore-column POSITION.", header.line
         )
-    return Columns(names, experts, [position for position in free if not names[position]], key, id_, outcome)
+    return Columns(names, experts, [position for position in free if not names[position]], key, id_, outcome, context)
 
 
 def _matches(names: list[str], wanted: str) -> list[int]:
@@ -116,7 +118,7 @@ def refuse_impostors(
         findings = "; ".join(f"column {columns.label(at)} {doubts[at]}" for at in listed)
         flags = " ".join(f"--ignore-column {columns.flag_value(at)}" for at in listed)
         raise source.error(
-            f"{findings}. Add {flags}, or give a column its role with --key-column or --id-column. "
+            f"{findings}. Add {flags}, or give a column its role with --key-column, --id-column or --context-column. "
             "If a column of numbers is an expert after all, say so with --expert-column.",
             line,
         )

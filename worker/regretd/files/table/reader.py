@@ -56,6 +56,7 @@ class Table:
             experts=[columns.names[at] for at in columns.experts],
             cells=1 - numbers if meaning == "rewards" else numbers,
             outcomes=None if columns.outcome is None else self._numbers(block, cells, columns.outcome),
+            context={columns.names[at] or str(at + 1): _values(cells[at]) for at in columns.context},
         )
 
     def _by_column(self, block: Block) -> Cells:
@@ -133,3 +134,8 @@ class Table:
 
     def _bad_cell(self, block: Block, row: int, at: int, problem: str) -> BadFile:
         return self._source.error(f"{shown(block.rows[row][at])} {problem}", block.lines[row], self._columns.label(at))
+
+
+def _values(column: Sequence[str]) -> list[str | None]:
+    values = {cell: tidy(cell) or None for cell in set(column)}
+    return [values[cell] for cell in column]

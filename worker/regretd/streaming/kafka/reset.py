@@ -97,9 +97,9 @@ class Reset:
 
 
 def _drop_damaged(replica: Replica) -> dict[bytes, bytes | None]:
-    """Damaged records go, and a learner's waiting requests go with it."""
+    """Damaged records go, and a learner's waiting requests and contexts go with it."""
     tombstones: dict[bytes, bytes | None] = dict.fromkeys(replica.damaged.keys() - {state.CHECKPOINT_KEY})
     for key in list(tombstones):
-        tombstones |= dict.fromkeys(key + state.SEPARATOR + request for request, _ in replica.table.members(key))
+        tombstones |= dict.fromkeys(replica.table.dependents(key))
     replica.table.load(Column.of([*tombstones]), Column.of([*tombstones.values()]))
     return tombstones
