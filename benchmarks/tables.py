@@ -1,4 +1,4 @@
-"""Speed and memory of `regretd replay` on a table of 10 experts, with and without the report.
+"""Speed and memory of `regretd replay` on a table of 10 experts: plain, with --bandit, and with the report.
 
 Times are of the whole command. "Per CPU-second" leaves out start-up, taken from a 100-row run.
 """
@@ -52,12 +52,12 @@ def main() -> None:
         for rows, table in tables.items():
             write_table(table, rows, arguments.keys)
         page = Path(folder, "report.html")
-        for output, flags in [("decisions", []), ("report", ["--report", str(page)])]:
+        for output, flags in [("decisions", []), ("bandit", ["--bandit"]), ("report", ["--report", str(page)])]:
             start_up = min(replay(tables[WARM_UP_ROWS], flags)[1] for _ in range(2))  # the first may compile kernels
             for rows in arguments.rows:
                 seconds, cpu_seconds, peak_mb = replay(tables[rows], flags)
                 speeds = f"{rows / seconds:>10,.0f}{rows / (cpu_seconds - start_up):>16,.0f}"
-                page_kb = f"{page.stat().st_size / 1e3:.0f}" if flags else "-"
+                page_kb = f"{page.stat().st_size / 1e3:.0f}" if output == "report" else "-"
                 print(f"{output:<10}{rows:>11,}{seconds:>9.2f}{speeds}{peak_mb:>9.0f}{page_kb:>9}", flush=True)
 
 

@@ -12,6 +12,7 @@ from statistics import mean
 import pytest
 from click.testing import CliRunner
 
+from regretd import Learner
 from regretd.cli.main import main, regretd
 from tests.support.data import shared_table
 
@@ -88,6 +89,27 @@ def test_a_backtest_reveals_the_drawn_cell_alone_and_keeps_keys_apart(tmp_path):
     assert [one["distribution"] for one in alone] == [one["distribution"] for one in answers if one["key"] == "y"]
 
 
+def test_a_backtest_takes_contexts_from_columns_as_python_does(tmp_path):
+    tenants = ["acme", "7", None] * 100
+    losses = {"a": [float(tenant == "acme") for tenant in tenants], "b": [0.5] * len(tenants)}
+    rows = "".join(f"{tenant or ''};x;{a};0.5\n" for tenant, a in zip(tenants, losses["a"], strict=True))
+    (tmp_path / "k.csv").write_text("tenant;topic;a;b\n" + rows)
+    flags = "--context-column", "Tenant", "--context-column", "topic", "--shares", '{"b": {"min": 0.1}}'
+    asks = decisions("k.csv", "--bandit", *flags)[::2]
+    context = {"tenant": tenants, "topic": ["x"] * len(tenants)}
+    rounds = Learner("k", shares={"b": {"min": 0.1}}).play_routing(losses, context=context)
+    assert [[*ask["distribution"].values()] for ask in asks] == rounds.distribution.tolist()
+    assert (asks[-3]["distribution"]["b"] > 0.9, asks[-2]["distribution"]["b"]) == (True, 0.1)
+
+
+def test_a_backtest_rejects_a_bad_row_once(tmp_path):
+    (tmp_path / "t.csv").write_text("id,a,b\nw,1,0\nx,,\ny,1e99,0\nz,,1\n")
+    result = replay("t.csv", "--bandit", "--id-column", "id")
+    rejections = [(each["line"], each["reason"]) for each in map(json.loads, result.stderr.splitlines())]
+    assert rejections == [(3, "wrong_shape"), (4, "out_of_range")]
+    assert [json.loads(line)["id"] for line in result.stdout.splitlines()] == [*"wwzz"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
@@ -97,6 +119,8 @@ def test_a_backtest_reveals_the_drawn_cell_alone_and_keeps_keys_apart(tmp_path):
         ("e.jsonl --as rewards", 2, "JSON Lines"),
         ("t.csv --bandit --as vector", 2, "losses or rewards"),
         ("t.csv --outcome-column a --as rewards", 2, "--as does not apply"),
+        ("t.csv --context-column a", 2, "--bandit"),
+        ("t.csv --shares {a}", 2, "--shares"),
         ("t.csv --key-column c", 2, "names no column"),
         ("t.csv --encoding rot13", 2, "not a known encoding"),
         ("t.csv --separator ab", 2, "one character"),

@@ -53,7 +53,7 @@ def state_wants(work: Work, action: int) -> None:
             raise Unfit(
                 "malformed", 'ask is {question}; send true, a list of experts, {"experts": n} or {"dimension": n}'
             )
-        if shape == e.PLAIN and not len(given):
+        if (shape == e.PLAIN or len(given)) and not core.extremes(given)[2]:
             raise Unfit("wrong_shape", "ask offers no expert; offer at least one")
         work.kind = at.MATRIX if shape == e.DIMENSION else at.UNDECIDED
         work.size = int(min(given[0], _LARGEST_SIZE)) if shape >= e.EXPERTS else ANY

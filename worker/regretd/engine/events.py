@@ -92,6 +92,17 @@ class Events:
         events.arrays.text = np.concatenate([*texts, np.zeros(_SLACK, np.uint8)])
         return events
 
+    def asked_first(self) -> "Events":
+        """In place of each `losses`, an `ask` among the experts present, and a `loss` that is the choice's number."""
+        events = Events(0, 0, 0, lambda step: self.sent(step // 2))
+        events.faults, arrays = {2 * index: fault for index, fault in self.faults.items()}, events.arrays
+        arrays.heads, arrays.spans = self.arrays.heads.repeat(2), self.arrays.spans.repeat(2, axis=0)
+        arrays.numbers, arrays.text = np.append(self.arrays.numbers, 0.0), self.arrays.text
+        arrays.heads["actions"][::2], arrays.heads["actions"][1::2] = 1 << ASK, 1 << LOSS
+        arrays.heads["forms"][1::2] |= PLAIN << 4 * LONE
+        arrays.spans[1::2, LONE] = len(self.arrays.numbers), 1, 0, 0
+        return events
+
     def __len__(self) -> int:
         return len(self.arrays.heads)
 
@@ -283,7 +294,6 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "outcome": partial(_number, _tag(LONE, OUTCOME)),
     "ask": partial(_question, _tag(VALUES, ASK)),
     "backtest": partial(_per_expert, _tag(VALUES, BACKTEST)),
-    "cells": partial(_per_expert, _tag(VALUES)),  # Beside `loss`: a table's row, of which the choice's cell counts
     **{name: partial(_left_to_python, _tag(VALUES, ACTIONS.index(name))) for name in UPKEEP},
     "key": partial(_string, _tag(KEY)),
     "id": partial(_string, _tag(ID)),

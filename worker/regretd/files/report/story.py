@@ -8,7 +8,11 @@ from regretd.files.report.scores import ExpertScores, ForecastScores, MatrixScor
 from regretd.files.report.trace import Json, Point, Trace, make_point
 
 Kind = Literal["experts", "matrix", "bandit", "forecasts"]
-KINDS: dict[str, Kind] = {"losses": "experts", "matrix": "matrix", "vector": "matrix", "loss": "bandit"}
+KINDS: dict[str, Kind] = {
+    "losses": "experts",
+    **dict.fromkeys(("matrix", "vector"), "matrix"),
+    **dict.fromkeys(("loss", "failure"), "bandit"),
+}
 
 
 class Story:
