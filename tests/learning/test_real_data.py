@@ -54,7 +54,7 @@ def routing_accuracy(keys, losses, seed, delay=0):
 
 
 @pytest.mark.parametrize(
-    ("by_category", "delay", "least"), [(False, 0, 0.683), (True, 0, 0.63), (False, 100, 0.675)], ids=str
+    ("by_category", "delay", "least"), [(False, 0, 0.688), (True, 0, 0.64), (False, 100, 0.683)], ids=str
 )
 def test_mmlu_routing(mmlu, by_category, delay, least):
     categories, losses = mmlu

@@ -60,6 +60,30 @@ def test_a_spike_does_no_lasting_harm(seed, size, when):
     assert (Learner(seed=seed).play_routing(losses).choice[when[-1] :] == 0).mean() > 0.96
 
 
+@some_seeds
+@pytest.mark.parametrize("length", [3, 7, 50, 5000])
+@pytest.mark.parametrize(("healthy", "size"), [(1000, 1e4), (30_000, 30)])
+def test_time_outs_sent_as_losses_do_no_lasting_harm(seed, length, healthy, size):
+    rng = np.random.default_rng(seed)
+    losses = rng.lognormal(0, 0.5, (healthy + length + 6000, 4)) * [0.3, 0.36, 0.42, 0.6]
+    losses[healthy:-6000, 0] = size
+    led = Learner(seed=seed).play_routing(losses, context={"tenant": rng.integers(50, size=len(losses))}).choice == 0
+    assert led[healthy:-6000].sum() <= 150
+    assert led[-5000:].mean() > 0.9
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1000, 0), (1, 1000), (1, -1000)])
+def test_it_finds_the_best_again_after_all_losses_jump(scale, shift):
+    losses = np.random.default_rng(0).lognormal(0, 0.5, (40_000, 4)) * [1, 1.2, 1.4, 2]
+    losses[20_000:] = losses[20_000:, ::-1] * scale + shift
+    assert (Learner().play_routing(losses).choice[30_000:] == 3).mean() > 0.9
+
+
+def test_values_that_never_come_back_are_not_explored_for():
+    choices = Learner().play_routing(coins(0, 20_000), context={"user": np.arange(20_000)}).choice
+    assert (choices[5000:] == 0).mean() > 0.95
+
+
 def test_rare_large_losses_that_recur_are_believed():
     rng = np.random.default_rng(0)
     losses = rng.lognormal(0, 0.1, (30_000, 2)) * [1, 1.5]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regretd.contract.events import MOST_FIELDS
 from regretd.contract.rejections import shown
 from regretd.contract.state import ANNEX, SEPARATOR
 from regretd.engine import backup, records
@@ -52,9 +53,10 @@ def _configure(case: Case) -> None:
     record = _existing(case)
     profile = record.profile.configured(case.given)
     evicted = case.table.count_members(case.key) - profile.settings.max_pending
-    if profile.blames and evicted * record.size > _MOST_BLAMED:
+    most = _MOST_BLAMED // record.size // (MOST_FIELDS if profile.rule.route else 1)
+    if profile.blames and evicted > most:
         fact = f"max_pending would blame {evicted} requests at once"
-        raise BadEvent("too_large", f"{fact}; lower it by at most {_MOST_BLAMED // record.size} at a time")
+        raise BadEvent("too_large", f"{fact}; lower it by at most {most} at a time")
     if profile.settings.half_life != record.profile.settings.half_life and record.row[at.ROUNDS]:
         record.row[at.THEOREM] = at.VOID
     install(case, replace(record, profile=profile))

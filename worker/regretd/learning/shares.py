@@ -25,7 +25,7 @@ def serve_within(
 ) -> bool:
     """Hold experts to their bounds, and let the rule share the rest among the others, so it goes to the next best.
 
-    Each pass holds those over or those under, whichever are further out in all (Bitran and Hax 1981). `spare` has
+    Each pass holds those over or those under, whichever are further out in all. `spare` has
     two numbers for each expert. Returns False, with the bounds ignored, if all that are on offer are blocked.
     """
     free, q, left = part(spare, 0, len(p)), part(spare, len(p), len(p)), 1.0

@@ -18,6 +18,8 @@ _COUNT, _SUM, _SURPRISE = range(CELL)
 _PRIOR, _PRIOR_WEIGHT = 0.03, 5  # A field's variance before any evidence, in that of a loss
 _COMMON_PRIOR = 30  # Losses
 _EXPLORED = 0.38  # Of the doubt in a correction
+_REGULAR = 5  # Visits. Exploring for a value pays only if it comes back.
+_FIELD_KEPT = 1 - 1e-5
 _KEPT = 1 - 1 / 1500  # Of a value's evidence, each time that it comes up
 _SLACK, _ALARM, _AFTER_ALARM = 0.5, 15, 5  # Standard deviations, twice; and losses
 
@@ -47,7 +49,8 @@ def correction(context: Floats, n: int, i: int, variance: float, noise: float) -
     for start in range(0, len(context), CONTEXT_HEAD + CELL * n):
         shrink = _shrink(context, start, i, variance, noise)
         total += shrink * _cell(context, start, i)[_SUM]
-        doubt += _EXPLORED * shrink * variance
+        visits = context[start + _COMMON_COUNT]
+        doubt += _EXPLORED * shrink * variance * visits / (visits + _REGULAR)
     return total, doubt
 
 
@@ -71,8 +74,8 @@ def learn(
         own, shared = error + _shrink(context, start, i, variance, noise) * cell[_SUM], error + _common(context, start)
         if known:  # Two losses with one value covary by the variance between values.
             weight = 1 / (cell[_COUNT] + 10) / (1 + cell[_COUNT] / 30)
-            field[_PRODUCTS] += weight * own * cell[_SUM]
-            field[_WEIGHTS] += weight * cell[_COUNT]
+            field[_PRODUCTS] = _FIELD_KEPT * field[_PRODUCTS] + weight * own * cell[_SUM]
+            field[_WEIGHTS] = _FIELD_KEPT * field[_WEIGHTS] + weight * cell[_COUNT]
         for j in range(n):
             _fade(_cell(context, start, j), kept)
         field[_COMMON_COUNT], field[_COMMON_SUM] = kept * field[_COMMON_COUNT] + 1, kept * field[_COMMON_SUM] + shared

@@ -24,6 +24,7 @@ VECTORS = (
     *("recent_count", "recent_mean"),  # The same, supposing that experts drift
     "variance",
     *("surprise", "run"),  # Its losses' summed excess over what was expected, and over how many
+    "burst",  # Wild losses in a row, negative if they are low
     "changed_at",
     *("old_count", "old_mean", "odds"),  # What it was before it worsened, and the log-odds that it is so again
     "unanswered",  # Asks since its last feedback
@@ -32,8 +33,8 @@ VECTORS = (
     "regrets",
 )
 _VECTORS = len(VECTORS)
-COUNT, MEAN, RECENT_COUNT, RECENT_MEAN, VARIANCE, SURPRISE, RUN, CHANGED_AT, OLD_COUNT, OLD_MEAN, ODDS = range(11)
-UNANSWERED, OVERDUE_AT, REPORTS, LOSSES, FAILURES, REGRETS = range(ODDS + 1, _VECTORS)
+COUNT, MEAN, RECENT_COUNT, RECENT_MEAN, VARIANCE, SURPRISE, RUN, BURST, CHANGED_AT, OLD_COUNT, OLD_MEAN = range(11)
+ODDS, UNANSWERED, OVERDUE_AT, REPORTS, LOSSES, FAILURES, REGRETS = range(OLD_MEAN + 1, _VECTORS)
 
 
 @inlined

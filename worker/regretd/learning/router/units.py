@@ -2,6 +2,7 @@
 
 from regretd.jit import Floats, helper, inlined
 from regretd.learning.router import state
+from regretd.learning.router.means import MEMORY
 from regretd.learning.router.state import HIGH, LOW, ORIGIN, SEEN, TRIAL, TRIAL_HIGH, TRIAL_LOW, UNIT, USUAL
 
 _REACH = 3  # Widths beyond the range, that a loss can count for
@@ -20,11 +21,23 @@ def measure(row: Floats, loss: float) -> float:
     if not row[UNIT]:
         row[UNIT] = abs(loss - row[ORIGIN])
     own, reach = (loss - row[ORIGIN]) / (row[UNIT] or 1.0), _REACH * _width(row)
-    own = min(max(own, row[LOW] - reach, -_FARTHEST), row[HIGH] + reach, _FARTHEST)
+    return float(min(max(own, row[LOW] - reach, -_FARTHEST), row[HIGH] + reach, _FARTHEST))
+
+
+@helper
+def widen(row: Floats, own: float) -> None:
+    """Take a loss for one of the usual."""
     row[SEEN] += 1
+    row[USUAL] += (own - row[USUAL]) / min(row[SEEN], MEMORY)
     row[LOW] = min(own, row[LOW] + (row[USUAL] - row[LOW]) / _RANGE_MEMORY)
     row[HIGH] = max(own, row[HIGH] + (row[USUAL] - row[HIGH]) / _RANGE_MEMORY)
-    return own
+
+
+@inlined
+def narrow(row: Floats, worst: float) -> None:
+    """After an outage, whose losses were not usual after all."""
+    row[HIGH] = max(min(row[HIGH], worst), row[LOW])
+    row[USUAL] = min(row[USUAL], row[HIGH])
 
 
 @helper

@@ -83,14 +83,15 @@ def learn(row: Floats, plan: Plan, round: Round, p: Floats) -> None:
     i = round.choice
     if round.serial != at.EVICTED:
         silence.answered(row, i, round.serial)
-    if math.isnan(round.loss):
+    scored = not math.isnan(round.loss)
+    if not scored:
         loss, round.loss = units.failure(row)
     else:
         loss = units.measure(row, round.loss)
-        row[state.USUAL] += (loss - row[state.USUAL]) / min(row[state.SEEN], means.MEMORY)
     if i != at.RETIRED:
         _estimate_regrets(row, plan, round)
-        _learn_of(row, plan, round.context, len(p), i, loss)
+        if _learn_of(row, plan, round.context, len(p), i, loss) and scored:
+            units.widen(row, loss)
         vector(row, state.REPORTS)[i] += 1
         vector(row, state.LOSSES)[i] += round.loss
         vector(row, state.FAILURES)[i] += round.failed
@@ -99,13 +100,20 @@ def learn(row: Floats, plan: Plan, round: Round, p: Floats) -> None:
 
 
 @helper
-def _learn_of(row: Floats, plan: Plan, fields: Floats, n: int, i: int, loss: float) -> None:
-    """The expert's mean learns what the context does not explain, and the context what the mean does not."""
-    (mean, count), variance, noise = means.believed(row, i), means.variance(row, i), row[NOISE]
+def _learn_of(row: Floats, plan: Plan, fields: Floats, n: int, i: int, loss: float) -> bool:
+    """The mean learns what the context does not explain, and the reverse. Returns whether the loss was believed."""
     plain = loss - _estimate(row, fields, n, i)[2] - context.common(fields, n)
-    means.learn(row, i, plain, plan.decay)
-    alarms.watch(row, i, plain, mean, count, variance)
-    context.learn(fields, n, i, plain - mean, variance, noise, count > 5, plan.decay)
+    alarms.watch(row, i, plain)
+    (mean, count), variance, noise = means.believed(row, i), means.variance(row, i), row[NOISE]
+    believed, most = not alarms.in_burst(row, i), alarms.WILD * math.sqrt(min(variance, noise))
+    if believed and not alarms.unsettled(row, i):
+        means.pool(row, i, plain)
+        most = math.inf
+    if believed:
+        means.learn(row, i, plain, plan.decay)
+    error = min(max(plain - mean, -most), most)
+    context.learn(fields, n, i, error, variance, noise, count > 5, plan.decay)
+    return believed
 
 
 @helper
