@@ -14,7 +14,7 @@ from tests.support.playing import Player, array, hermitian
 
 def call(learner, event):
     """The method for an event."""
-    request = {"id": event["id"]} if "id" in event else {}
+    request = {name: event[name] for name in ("id", "context") if name in event}
     match event:
         case {"ask": dict(sizes)}:
             return learner.ask(**sizes, **request)
@@ -24,6 +24,8 @@ def call(learner, event):
             return learner.forecasts(forecasts, event.get("outcome"), **request)
         case {"loss": loss}:
             return learner.loss(loss, served=event.get("served"), **request)
+        case {"failure": True}:
+            return learner.failure(served=event.get("served"), **request)
         case {"retire": names}:
             return learner.retire(*names)
         case {"configure": settings}:

@@ -145,7 +145,7 @@ def test_retiring_keeps_waiting_requests_attached_to_their_experts():
     blamed = player.last(ask("stays"))["choice"]
     player.last({"retire": ["a"]})
     assert player.last({"loss": 0, "id": "gone"})["distribution"] == {"b": 0.5, "c": 0.5}
-    assert player.last({"loss": 1, "id": "stays"})["distribution"][blamed] < 0.5
+    assert player.last({"failure": True, "id": "stays"})["distribution"][blamed] < 0.5
 
 
 def test_a_repeated_ask_shares_out_what_a_retired_expert_had():

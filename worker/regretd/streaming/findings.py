@@ -44,8 +44,7 @@ def trespass(replica: Replica, group: str) -> list[Finding]:
 
 def examine(partition: int, replica: Replica, survey: Survey) -> tuple[Checkpoint, list[Finding]]:
     """The checkpoint to go on from, with every finding mended."""
-    stored, totals = replica.checkpoint, replica.table.committed
-    records = totals.learners + totals.pending
+    stored, records = replica.checkpoint, len(replica.table)
     findings = trespass(replica, survey.group) + damage(replica)
     if stored and stored.homes != survey.homes:
         cause = f"keys were spread over {stored.homes} partitions, but the rerouted topic now has {survey.homes}"
