@@ -68,6 +68,17 @@ def test_an_unknown_or_deleted_key_is_drawn_evenly_and_has_no_decision():
     assert (drawn(mirror, "k", ["a", "b"]), mirror.decision("k")) == ({"a": 0.5, "b": 0.5}, None)
 
 
+def test_keys_that_the_daemon_never_hears_of_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("regretd.api.mirror._MOST_MADE_HERE", 10)
+    player, mirror = mirrored()
+    mirror.draw("k", ["a"], None, 0.5)
+    player.last({"ask": ["a"]})
+    for key in range(100):
+        mirror.draw(str(key), ["a"], None, 0.5)
+    assert mirror.decision("k")["round"] == 1
+    assert len(mirror._engine.table) <= 11
+
+
 def test_it_keeps_unnamed_learners_only_if_they_are_followed():
     player, mirror = mirrored(["listed"])
     for key in (b"listed", b"other"):

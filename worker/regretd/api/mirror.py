@@ -27,6 +27,7 @@ from regretd.learning import layout as at
 from regretd.learning.rule import all_rules
 
 _LEARNER, _CONTEXT, _OTHER = range(3)
+_MOST_MADE_HERE = 10_000  # Keys that are never reported on would otherwise stay for good.
 _LIMITS = Limits(max_state_bytes=sys.maxsize)
 
 
@@ -57,16 +58,13 @@ class Mirror:
         _tell_roles(keys.data, np.array([keys.starts, keys.lengths]), roles)
         some = np.flatnonzero(roles != _OTHER)
         keys, (values, faults) = keys.take(some), seals.unseal(keys.take(some), sealed.take(some))
-        wanted, learners = (
-            np.ones(len(keys), bool),
-            np.flatnonzero((roles[some] == _LEARNER) & (values.lengths != NULL)),
-        )
+        learners = np.flatnonzero((roles[some] == _LEARNER) & (values.lengths != NULL))
         unnamed = learners[values.take(learners).fields(HEAD)["name_bytes"] == 0]
+        wanted = np.ones(len(keys), bool)
+        wanted[unnamed] = wanted[list(faults)] = False
         with self.lock:
-            wanted[unnamed] = (
-                [key in self._followed for key in keys.take(unnamed).tolist()] if self._followed else False
-            )
-            wanted[list(faults)] = False
+            if self._followed:
+                wanted[unnamed] = [key in self._followed for key in keys.take(unnamed).tolist()]
             keys, values = keys.take(np.flatnonzero(wanted)), values.take(np.flatnonzero(wanted))
             self._engine.table.load(keys, values)
             if self._made_here:
@@ -107,6 +105,9 @@ class Mirror:
             return self._apply({"key": key, "ask": True})
 
     def _draw_with_help(self, event: Parsed) -> tuple[str, float, bool]:
+        if len(self._made_here) >= _MOST_MADE_HERE:
+            self._engine.table.load(Column.of([*self._made_here]), Column.of([None] * len(self._made_here)))
+            self._made_here.clear()
         stored, decision = self._engine.table.get(event["key"].encode()), self._apply(event)
         if not stored:
             self._made_here.add(event["key"].encode())
@@ -152,6 +153,7 @@ def _tell_roles(keys: Octets, spans: Integers, roles: Integers) -> None:
     for i in range(len(roles)):
         key = part(keys, spans[0, i], max(spans[1, i], 0))
         end = text.end_of(key, 0)
-        roles[i] = (
-            _OTHER if not end else _LEARNER if end == len(key) else _CONTEXT if key[end - 1] == ANNEX_END else _OTHER
-        )
+        if end == len(key):
+            roles[i] = _LEARNER if end else _OTHER
+        else:
+            roles[i] = _CONTEXT if end and key[end - 1] == ANNEX_END else _OTHER
