@@ -19,6 +19,7 @@ _FIRST_ITEMS, _FIRST_BYTES = 16, 1024
 _SLOT_BYTES = SLOT.itemsize + 8  # With its buckets
 _WASTE_ALLOWED = 2**18  # Bytes, besides a third of the table
 _JOURNAL_KEPT = 2**21  # Bytes, from one transaction to the next
+_BYTES_KEPT, _SLOTS_KEPT = 2**21, 2**13  # At a compaction, so that a small table of passing requests need not regrow
 
 
 class Counts(NamedTuple):
@@ -37,7 +38,7 @@ class Table:
         self.entries = held = Entries(seed=secrets.randbits(62))
         held.buckets = np.full(2 * _FIRST_ITEMS, NOWHERE, np.int32)
         held.slots, held.heap = np.empty(_FIRST_ITEMS, SLOT), np.empty(_FIRST_BYTES, np.uint8)
-        self._new_journal()
+        self._new_journal(0, 0)
         self._committed_heap = 0
 
     def __len__(self) -> int:
@@ -140,9 +141,9 @@ class Table:
                 self.committed.version + bool(held.kept), held.owners, held.members - held.annexed, held.size_bytes
             )
             held.slots["touched"][held.notes["slot"][: held.kept]] = 0
-            held.noted = held.kept = held.copied = 0
             if max(held.copies.nbytes, held.befores.nbytes) > _JOURNAL_KEPT:
-                self._new_journal()
+                self._new_journal(held.kept, held.copied)
+            held.noted = held.kept = held.copied = 0
             needed = held.size_bytes + len(self) * (_SLOT_BYTES + 16)
             if held.heap_used + held.slots_used * _SLOT_BYTES > needed * 3 // 2 + _WASTE_ALLOWED:
                 self._compact()
@@ -177,10 +178,11 @@ class Table:
                 entries.undo(self.entries, max(noted, self.entries.kept))
                 self.grow(*full.args)
 
-    def _new_journal(self) -> None:
-        held = self.entries
-        held.notes, held.befores = np.empty(_FIRST_ITEMS, NOTE), np.empty(_FIRST_ITEMS, SLOT)
-        held.copies = np.empty(_FIRST_BYTES, np.uint8)
+    def _new_journal(self, notes: int, copied: int) -> None:
+        """With room for twice as much as the last held. It takes no memory until it is used."""
+        held, notes = self.entries, 2 * notes + _FIRST_ITEMS
+        held.notes, held.befores = np.empty(notes, NOTE), np.empty(notes, SLOT)
+        held.copies = np.empty(2 * copied + _FIRST_BYTES, np.uint8)
 
     def _compact(self) -> None:
         held, old_heap = self.entries, self.entries.heap
@@ -188,11 +190,11 @@ class Table:
         places, slots = np.append(staying.cumsum() - 1, NOWHERE), self._slots[staying]
         for link in ("owner", "older", "newer"):
             slots[link] = places[slots[link]]
-        heap = np.empty(
-            2 * (held.size_bytes + int(slots["key_bytes"].sum()) + 16 * len(slots)) + _FIRST_BYTES, np.uint8
-        )
-        buckets = np.full(4 * _FIRST_ITEMS << (len(slots) // _FIRST_ITEMS).bit_length(), NOWHERE, np.int32)
-        held.slots = np.concatenate((slots, np.empty(len(slots) // 2 + _FIRST_ITEMS, SLOT)))
+        needed = held.size_bytes + int(slots["key_bytes"].sum()) + 16 * len(slots)
+        heap = np.empty(max(2 * needed + _FIRST_BYTES, min(len(old_heap), _BYTES_KEPT)), np.uint8)
+        room = max(len(slots), min(held.slots_used, _SLOTS_KEPT))
+        buckets = np.full(4 * _FIRST_ITEMS << (room // _FIRST_ITEMS).bit_length(), NOWHERE, np.int32)
+        held.slots = np.concatenate((slots, np.empty(room * 3 // 2 - len(slots) + _FIRST_ITEMS, SLOT)))
         held.heap, held.buckets, held.slots_used, held.heap_used = heap, buckets, len(slots), 0
         entries.reindex(held, old_heap)
 
