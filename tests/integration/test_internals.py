@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from contextlib import closing
 from importlib.metadata import requires, version
 
@@ -51,7 +52,7 @@ def test_the_list_above_is_complete():
     used = {
         node.attr
         for node in ast.walk(ast.parse(inspect.getsource(internals)))
-        if isinstance(node, ast.Attribute) and node.attr.startswith("_") and ast.unparse(node.value) != "self"
+        if isinstance(node, ast.Attribute) and re.match("_[a-z]", node.attr) and ast.unparse(node.value) != "self"
     }
     assert used <= {name for path in PATHS for name in path.split(".")}
 

@@ -1,5 +1,9 @@
 import errno
+import gc
+import logging
 import socket
+import subprocess
+import sys
 import threading
 
 import psutil
@@ -19,15 +23,42 @@ def nobody():
         yield f"127.0.0.1:{held.getsockname()[1]}"
 
 
+@pytest.fixture
+def no_collector(monkeypatch):
+    gc.disable()
+    monkeypatch.delattr(gc, "collect")
+    yield
+    gc.enable()
+
+
 @pytest.mark.parametrize("client", [KafkaAdminClient, KafkaConsumer, KafkaProducer])
-def test_a_failed_connection_names_its_cause_and_leaves_nothing_behind(client, nobody, caplog):
-    caplog.set_level("CRITICAL", "kafka.net.connection")  # pytest would keep these errors, and their sockets.
+def test_a_failed_connection_names_its_cause_and_leaves_nothing_behind(client, nobody, no_collector):
     threads, files = set(threading.enumerate()), psutil.Process().num_fds()
     for _ in range(4):
         with pytest.raises(Interrupted, match=f"Cannot connect to Kafka at {nobody}: .*ECONNREFUSED"):
             connect(client, Connection(brokers=nobody, client_property=["bootstrap_timeout_ms=300"]))
     assert set(threading.enumerate()) <= threads
-    assert psutil.Process().num_fds() <= files + 4  # The last error still holds the sockets of its own tries.
+    assert psutil.Process().num_fds() <= files
+
+
+def test_connecting_hides_nothing_from_the_log(nobody, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("kafka"), "propagate", True)
+    with pytest.raises(Interrupted):
+        connect(KafkaConsumer, Connection(brokers=nobody, client_property=["bootstrap_timeout_ms=300"]))
+    assert "kafka.net.manager" in {record.name for record in caplog.records}
+
+
+def test_the_library_is_not_patched_for_others():
+    program = """
+import sys, kafka
+def classes():
+    modules = [module for name, module in list(sys.modules.items()) if name.startswith("kafka.net")]
+    return {each: dict(vars(each)) for module in modules for each in vars(module).values() if isinstance(each, type)}
+before = classes()
+from regretd import Client
+assert before and before.items() <= classes().items()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 @pytest.mark.parametrize(

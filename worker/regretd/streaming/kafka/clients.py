@@ -2,8 +2,6 @@
 
 import contextlib
 import errno
-import gc
-import logging
 import ssl
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,11 +10,12 @@ from typing import Any
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 from kafka.net.sasl.oauth import AbstractTokenProvider
-from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.net.selector import NetworkSelector
 from pydantic import SecretStr
 
 from regretd.errors import BadSettings, Interrupted, RegretdError
 from regretd.streaming.kafka import internals
+from regretd.streaming.kafka.link import Selector
 from regretd.streaming.settings import Connection
 
 _DEFAULTS = KafkaConsumer.DEFAULT_CONFIG | KafkaProducer.DEFAULT_CONFIG | KafkaAdminClient.DEFAULT_CONFIG
@@ -69,17 +68,20 @@ _ADVICE = {
     "": "Check --brokers, and whether the broker expects TLS, a client certificate or SASL",
 }
 
-internals.receive_better(KafkaTCPTransport)
-internals.receive_better(KafkaSSLTransport)
-
 
 def connect(client: Any, connection: Connection, **options: Any) -> Any:
     """A bootstrapped admin client, consumer or producer."""
     config = _TUNABLE | _properties(connection) | _FIXED | _security(connection) | options
-    with _complaints() as complaints, contextlib.ExitStack() as on_failure:
-        # A client that cannot bootstrap would leave its thread behind, and its sockets in cycles, at each try.
-        on_failure.callback(gc.collect)
-        config["kafka_client"] = lambda **own: on_failure.enter_context(contextlib.closing(KafkaNetClient(**own)))
+    failures: list[Exception] = []
+
+    def network(**own: Any) -> Any:
+        net = NetworkSelector(**own | {"selector": Selector})  # An epoll would be shared with forked children.
+        made = KafkaNetClient(net, internals.Manager(net, failures.append, **own))
+        on_failure.callback(made.close)  # A client that cannot bootstrap would leave its thread behind.
+        return made
+
+    config["kafka_client"] = network
+    with contextlib.ExitStack() as on_failure:
         try:
             connected = client(**{name: value for name, value in config.items() if name in client.DEFAULT_CONFIG})
         except errors.KafkaConfigurationError as error:
@@ -88,7 +90,7 @@ def connect(client: Any, connection: Connection, **options: Any) -> Any:
             raise BadSettings(f"kafka-python refuses a --client-property ({type(error).__name__})") from None
         except (errors.KafkaError, OSError) as error:
             _raise_shortage(error)
-            causes = [*complaints, str(error)]
+            causes = [*(str(each).removeprefix("KafkaConnectionError: ") for each in failures), str(error)]
             cause, advice = next((cause, _ADVICE[sign]) for sign in _ADVICE for cause in causes if sign in cause)
             raise Interrupted(f"Cannot connect to Kafka at {connection.brokers}: {cause}. {advice}") from None
         on_failure.pop_all()
@@ -214,22 +216,3 @@ class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
 
     def token(self) -> str:
         return _secret(None, self._file)
-
-
-@contextlib.contextmanager
-def _complaints() -> Iterator[list[str]]:
-    """A failed bootstrap raises only a time-out. Its cause, such as a wrong password, goes to the library's log."""
-    complaints: list[str] = []
-
-    def note(record: logging.LogRecord) -> bool:
-        causes = [cause for cause in record.args or () if isinstance(cause, BaseException)]
-        if causes and "Bootstrap failed" not in record.msg:
-            complaints.append(str(causes[0]).removeprefix("KafkaConnectionError: "))
-        return False
-
-    logger = logging.getLogger("kafka.net.manager")
-    logger.addFilter(note)
-    try:
-        yield complaints
-    finally:
-        logger.removeFilter(note)

@@ -3,12 +3,16 @@
 import socket
 import ssl
 import time
+import traceback
+from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer
 from kafka.errors import KafkaConnectionError, KafkaError, NodeNotReadyError
 from kafka.net.connection import KafkaConnection
+from kafka.net.manager import KafkaConnectionManager
 
 from regretd.errors import RegretdError
 
@@ -63,8 +67,8 @@ def ask_coordinator(admin: KafkaAdminClient, group: str, request: Any) -> Any:
 
 
 def topic_id(consumer: KafkaConsumer, topic: str) -> str:
-    """As the consumer last heard it."""
-    return str(cluster(consumer).topic_id(topic))
+    """As the consumer last heard it, or empty."""
+    return str(cluster(consumer).topic_id(topic) or "")
 
 
 def needs_to_join(consumer: KafkaConsumer) -> bool:
@@ -89,19 +93,46 @@ def request_rebalance(consumer: KafkaConsumer) -> None:
     consumer._coordinator.request_rejoin()
 
 
-def receive_better(transport: Any) -> None:
-    """The library reads 4 KiB at a time. And it drops bytes that come with a hang-up, such as why a login failed."""
+class Manager(KafkaConnectionManager):  # type: ignore[misc]
+    """Our clients' connections. It mends the library for them alone, since the process may have clients of its own."""
 
-    def receive(self: Any) -> tuple[bytes, Exception | None]:
-        pieces, error = [], None
+    def __init__(self, net: Any, on_failure: Callable[[Exception], None], **config: Any) -> None:
+        super().__init__(net, **config)
+        self._on_failure = on_failure
+
+    def get_connection(self, *node: Any, **options: Any) -> Any:
+        """A failed bootstrap raises only a time-out. Its cause, such as a wrong password, is in its connections."""
+        connection = super().get_connection(*node, **options)
+        if not self.bootstrapped:
+            connection.init_future.add_errback(self._on_failure)
+        return connection
+
+    async def _build_transport(self, node: Any, timeout_at: float | None = None) -> Any:
         try:
-            while piece := self._sock.recv(2**18):
-                pieces.append(piece)
-            error = KafkaConnectionError("socket disconnected")
-        except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
-            pass
-        except OSError as cause:
-            error = KafkaConnectionError(cause)
-        return b"".join(pieces), None if pieces else error
+            transport = await super()._build_transport(node, timeout_at)
+        except KafkaError as error:
+            _drop_sockets(error)
+            raise
+        transport._sock_recv = partial(_receive, transport._sock)
+        return transport
 
-    transport._sock_recv = receive
+
+def _drop_sockets(error: BaseException | None) -> None:
+    """The library leaves a socket that failed open, in a cycle with the frames of its error."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__
+
+
+def _receive(opened: socket.socket) -> tuple[bytes, Exception | None]:
+    """The library reads 4 KiB at a time. And it drops bytes that come with a hang-up, such as why a login failed."""
+    pieces, error = [], None
+    try:
+        while piece := opened.recv(2**18):
+            pieces.append(piece)
+        error = KafkaConnectionError("socket disconnected")
+    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+        pass
+    except OSError as cause:
+        error = KafkaConnectionError(cause)
+    return b"".join(pieces), None if pieces else error

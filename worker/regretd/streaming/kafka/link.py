@@ -13,10 +13,10 @@ from kafka.errors import InvalidReceiveError, KafkaConnectionError
 from kafka.protocol.api_header import RequestHeader
 
 Piece = bytes | bytearray | memoryview
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll.
 
 _JOINED_BELOW = 2**16  # Copying this much costs less than a system call for each piece.
 _LARGEST_ANSWER = 2**29
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll.
 _HEADER = struct.Struct(">ihhi")  # A request's size, API, version and number. The client id follows.
 
 
@@ -107,7 +107,7 @@ def answering(links: Collection[Link], wait_s: float) -> list[Link]:
     if not links:
         time.sleep(max(wait_s, 0))
         return []
-    watch = _Selector()
+    watch = Selector()
     for link in links:
         watch.register(link, selectors.EVENT_READ, link)
     return [key.data for key, _ in watch.select(wait_s)]
