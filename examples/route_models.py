@@ -24,12 +24,10 @@ def call(model):
 
 
 served = []
-with regretd.Client(
-    ["answers"], missing_loss=1, **dict(zip(("brokers", "name"), sys.argv[1:], strict=False))
-) as client:
+with regretd.Client(**dict(zip(("brokers", "name"), sys.argv[1:], strict=False))) as client:
     client.wait_until_current(timeout_s=30)  # Optional: until then, it would draw evenly.
     for _ in range(2000):
-        # If the call raises, the choice reports missing_loss by itself.
+        # If the call raises, the choice reports a failure by itself.
         with contextlib.suppress(TimeoutError), client.choose("answers", list(ACCURACY)) as choice:
             served.append(choice.expert)
             choice.report(0 if call(choice.expert) else 1)

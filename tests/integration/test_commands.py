@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from confluent_kafka.admin import ConfigResource
 
+from regretd.errors import RegretdError
 from tests.support.cluster import Cluster
 from tests.support.inline import command, step_until, stepped_worker, work
 from tests.support.pipeline import Pipeline
@@ -55,6 +56,17 @@ def test_tail_chooses_what_to_print(filled):
     assert json.loads(command(filled, "tail", "--no-follow", "--rejected"))["event"] == "broken"
     assert command(filled, "tail", "--no-follow", "--key", "nobody") == ""
     assert command(filled, "tail", "--no-follow", "--new") == ""
+
+
+def test_tail_creates_no_topic_but_names_it_and_waits(pipeline):
+    with pytest.raises(RegretdError, match=f"no topic {pipeline.topic('decisions')}"):
+        command(pipeline, "tail", "--no-follow")
+    with piped(pipeline, "tail") as process:
+        assert b"Waiting" in process.stderr.readline()
+        pipeline.create_topic("decisions", 1)  # It would fail if the topic were there.
+        pipeline.send([("k", b"first")], "decisions", enable_idempotence=False)
+        assert process.stdout.readline() == b"first\n"
+        process.terminate()
 
 
 def test_deciding_does_not_describe_the_topics_each_time(pipeline, monkeypatch):

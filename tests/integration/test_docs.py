@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from docs.generate import files
+from tests.support.inline import work
 from tests.support.pipeline import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -27,6 +28,7 @@ def pages_with(language):
 
 @pages_with("python")
 def test_python_blocks_run(page, pipeline):
+    work(pipeline, 0, partitions=1)  # It creates the topics.
     for block in blocks(page, "python"):
         exec(block.replace('"localhost:9092"', f"{pipeline.brokers!r}, name={pipeline.name!r}"), {})
 

@@ -9,6 +9,7 @@ import trustme
 from confluent_kafka.admin import AclBinding, AclBindingFilter
 from cryptography.hazmat.primitives import serialization
 
+from regretd import Client
 from regretd.errors import BadSettings, Interrupted, RegretdError
 from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
 from tests.support.pipeline import eventually
@@ -213,6 +214,33 @@ def test_the_documented_acls_suffice(pipeline, bob):
     assert "Done" in bob.command("reset", "--yes")
     bob.may_only("`reset`", "`reset --start-over`")
     assert "Done" in bob.command("reset", "--start-over", "--yes")
+
+
+def test_a_client_needs_just_the_documented_acls(pipeline, bob, caplog):
+    pipeline.create_topic("losses", 1)
+    pipeline.send([("k", {"losses": {"a": 1, "b": 0}})])
+    work(pipeline, 1)
+
+    def client_without(acl):
+        bob.may_only("Client", without=acl)
+        caplog.clear()
+        return Client(name=pipeline.name, **bob.settings)
+
+    with client_without(None) as client:
+        assert client.wait_until_current(60)
+        assert client.decision("k")["round"] == 2
+        client.send("k", {"losses": [0, 1, 2]})
+        work(pipeline, 1)
+        eventually(lambda: client.rejected == 1)
+    assert (client.unsent, "docs/security.md" in caplog.text) == (0, False)
+
+    for acl in documented_acls("Client"):
+        with client_without(acl) as client:
+            client.choose("k", ["a", "b"]).report(1)
+            eventually(lambda: "docs/security.md" in caplog.text)
+            if acl[2] == "NAME-rejected":
+                assert client.wait_until_current(60)
+        assert client.unsent == (acl[2] == "NAME-losses")
 
 
 def test_a_worker_names_whichever_acl_it_lacks(pipeline, bob, monkeypatch):

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING, Any
 from regretd.errors import BadEvent, BadSettings, RegretdError
 
 if TYPE_CHECKING:
-    from regretd.api.client import Choice, Client
+    from regretd.api.choice import Choice
+    from regretd.api.client import Client
     from regretd.api.decisions import Decision, Rounds
     from regretd.api.learner import Learner
 
 __all__ = ["BadEvent", "BadSettings", "Choice", "Client", "Decision", "Learner", "RegretdError", "Rounds"]
 
 _MODULES = {
-    "Choice": "client",
+    "Choice": "choice",
     "Client": "client",
     "Decision": "decisions",
     "Rounds": "decisions",

@@ -29,7 +29,7 @@ def send(paths: tuple[str, ...], options: FileOptions, connection: Connection, t
 
     sent = 0
     fault: BadFile | None = None
-    with Sender(connection, topics, limits) as sender, opened(paths, "Sending") as sources:
+    with Sender(connection, topics, create_for=limits) as sender, opened(paths, "Sending") as sources:
         try:
             for source in sources:
                 for key, value in keyed_records(source, options):

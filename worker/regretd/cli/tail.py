@@ -1,7 +1,9 @@
 """`regretd tail`: committed decisions or rejections, as JSON Lines."""
 
 import contextlib
+import itertools
 import sys
+import time
 
 import click
 
@@ -9,6 +11,8 @@ from regretd.cli.options import settings_options
 from regretd.signals import on_stop
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Stream
+
+_RETRY_S = 0.5
 
 
 @click.command()
@@ -25,22 +29,28 @@ def tail(
     with contextlib.suppress(KeyboardInterrupt):
         import numpy as np
 
-        from regretd.streaming.kafka.following import Follower
-        from regretd.streaming.log import Records
+        from regretd.streaming.kafka.admin import MissingTopic
+        from regretd.streaming.kafka.following import END_OF_TIME, Follower
 
         wanted = {key.encode(errors="replace") for key in keys}
+        stream = Stream.REJECTED if rejected else Stream.OUTPUT
+        follower = Follower(connection, topics, stream, END_OF_TIME if new else None)
+        for attempt in itertools.count():
+            try:
+                follower.connect()
+                break
+            except MissingTopic as missing:
+                if not follow:
+                    raise
+                if not attempt:
+                    click.echo(f"{missing}. Waiting for it...", err=True)
+                time.sleep(_RETRY_S)
 
-        def show(records: Records) -> None:
-            if wanted:
-                records = records.take(np.flatnonzero([key in wanted for key in records.keys.tolist()]))
-            sys.stdout.buffer.write(records.values.lines())
-            sys.stdout.buffer.flush()
-
-        with Follower(
-            connection, topics, Stream.REJECTED if rejected else Stream.OUTPUT, 0 if new else None
-        ) as follower:
-            while follow:
-                for records in follower.poll():
-                    show(records)
-            for records in follower.backlog():
-                show(records)
+        with contextlib.closing(follower):
+            while follow or follower.is_behind():
+                for fetched in follower.poll():
+                    records = fetched.records
+                    if wanted:
+                        records = records.take(np.flatnonzero([key in wanted for key in records.keys.tolist()]))
+                    sys.stdout.buffer.write(records.values.lines())
+                    sys.stdout.buffer.flush()

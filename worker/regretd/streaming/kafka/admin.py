@@ -31,6 +31,10 @@ _NO_GROUP = errors.GroupIdNotFoundError.__name__
 _CLAIMED = errors.UnstableOffsetCommitError.errno
 
 
+class MissingTopic(Interrupted):
+    """Only workers create topics unasked, since whoever does fixes the number of partitions."""
+
+
 class Topic(NamedTuple):
     id: str
     partitions: int
@@ -80,6 +84,11 @@ class Admin:
                 elif error is not errors.UnknownTopicOrPartitionError:
                     raise error(topic["name"])
         return found
+
+    def require(self, stream: Stream) -> Topic:
+        if not (found := self.describe([stream])):
+            raise MissingTopic(f"There is no topic {self.topics.of(stream)}. Check --name, or start `regretd run`")
+        return found[stream]
 
     def describe_all(self) -> dict[Stream, Topic]:
         """Waits a little, since news of a topic takes a moment to reach every broker."""
@@ -170,12 +179,19 @@ class Admin:
         """Read uncommitted: an open transaction would hide committed records that lie beyond it."""
         if not places:
             return {}
-        with self._asking("Reading the topics' offsets") as client:
-            found = client.list_partition_offsets({self._partition(place): which for place in places})
-            offsets = {place: found[self._partition(place)].offset for place in places}
+        offsets = self._list_offsets(places, which)
         if min(offsets.values()) < 0:
             raise Interrupted("A partition has no leader")
         return offsets
+
+    def offsets_since(self, places: Collection[Place], time_ms: int) -> dict[Place, int]:
+        """Of the first record from that time on, in the places that have one."""
+        return {place: offset for place, offset in self._list_offsets(places, time_ms).items() if offset >= 0}
+
+    def _list_offsets(self, places: Collection[Place], which: Any) -> dict[Place, int]:
+        with self._asking("Reading the topics' offsets") as client:
+            found = client.list_partition_offsets({self._partition(place): which for place in places})
+            return {place: found[self._partition(place)].offset for place in places}
 
     def trim(self, place: Place, offset: int) -> None:
         """Without waiting for the replicas to follow, which takes them half a second."""

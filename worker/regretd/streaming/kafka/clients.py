@@ -177,7 +177,7 @@ def _security(connection: Connection) -> dict[str, Any]:
     if connection.sasl_mechanism:
         config["sasl_mechanism"] = connection.sasl_mechanism
         config["sasl_plain_username"] = connection.sasl_username
-        config["sasl_plain_password"] = _secret(connection.sasl_password, connection.sasl_password_file)
+        config["sasl_plain_password"] = secret(connection.sasl_password, connection.sasl_password_file)
         config["sasl_oauth_token_provider"] = _TokenFile(connection.sasl_token_file)
     return config
 
@@ -188,7 +188,7 @@ def _tls(connection: Connection) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=connection.tls_ca_file)
         if connection.tls_cert_file:
             advice = "--tls-cert-file and --tls-key-file should be a pair in PEM, with the key's password if it has one"
-            password = _secret(connection.tls_key_password, connection.tls_key_password_file)
+            password = secret(connection.tls_key_password, connection.tls_key_password_file)
             context.load_cert_chain(connection.tls_cert_file, connection.tls_key_file, password)
     except OSError as error:
         raise BadSettings(f"{advice}: {error.strerror}") from None
@@ -196,7 +196,7 @@ def _tls(connection: Connection) -> ssl.SSLContext:
     return context
 
 
-def _secret(value: SecretStr | None, file: Path | None) -> str:
+def secret(value: SecretStr | None, file: Path | None) -> str:
     if not file:
         return value.get_secret_value() if value else ""
     try:
@@ -215,4 +215,4 @@ class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
         self._file = file
 
     def token(self) -> str:
-        return _secret(None, self._file)
+        return secret(None, self._file)
