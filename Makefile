@@ -34,5 +34,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[local,report,dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[local,report,http,dev]'
 	@touch $@

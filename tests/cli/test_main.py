@@ -49,11 +49,12 @@ def test_shell_completion(words, offered):
     assert result.stdout.split() == [f"plain,{word}" for word in offered]
 
 
-def test_a_missing_extra_says_how_to_install_it():
-    result = run("broker", program=after("sys.modules['filelock'] = None"))
+@pytest.mark.parametrize(("name", "module", "extra"), [("broker", "filelock", "local"), ("serve", "uvicorn", "http")])
+def test_a_missing_extra_says_how_to_install_it(name, module, extra):
+    result = run(name, program=after(f"sys.modules['{module}'] = None"))
     assert result.returncode == 1
     [line] = result.stderr.splitlines()
-    assert "pip install '.[local]'" in line
+    assert f"pip install '.[{extra}]'" in line
 
 
 @pytest.mark.parametrize(

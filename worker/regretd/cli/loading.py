@@ -13,10 +13,11 @@ from regretd.cli.options import flag
 from regretd.contract.rejections import shown
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.errors import BadSettings
+from regretd.http.settings import Serving
 from regretd.monitoring.settings import Monitoring
 from regretd.streaming.settings import Connection, Topics, WorkerSettings
 
-MODELS = (Connection, Topics, WorkerSettings, Monitoring, LearnerSettings, Limits)
+MODELS = (Connection, Topics, WorkerSettings, Monitoring, Serving, LearnerSettings, Limits)
 PREFIX = "REGRETD_"
 
 

@@ -10,7 +10,7 @@ import click
 from regretd.errors import BadSettings, RegretdError
 from regretd.monitoring.logs import printable
 
-COMMANDS = ("run", "demo", "broker", "send", "tail", "replay", "inspect", "export", "reset")
+COMMANDS = ("run", "serve", "demo", "broker", "send", "tail", "replay", "inspect", "export", "reset")
 
 
 class _Commands(click.Group):

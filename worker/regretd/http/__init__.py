@@ -1,0 +1,1 @@
+"""`regretd serve`: the Client behind HTTP."""
