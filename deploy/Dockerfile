@@ -12,7 +12,7 @@ WORKDIR /src
 COPY pyproject.toml README.md ./
 COPY worker worker
 RUN python -m venv --without-pip /opt/regretd \
-    && pip --python /opt/regretd/bin/python install --no-cache-dir . \
+    && pip --python /opt/regretd/bin/python install --no-cache-dir '.[http]' \
     && find /opt/regretd/lib/*/site-packages/numba /opt/regretd/lib/*/site-packages/scipy -name tests -prune -exec rm -r {} +
 RUN NUMBA_CACHE_DIR=/opt/regretd/kernels /opt/regretd/bin/python -m regretd.compile
 COPY deploy/entrypoint.sh /opt/regretd/bin/entrypoint
@@ -22,6 +22,8 @@ FROM base
 COPY --from=build /opt/regretd /opt/regretd
 ENV REGRETD_METRICS_HOST=0.0.0.0
 USER 10001:10001
+# A worker's metrics, and `regretd serve`
 EXPOSE 9464
+EXPOSE 8464
 ENTRYPOINT ["entrypoint"]
 CMD ["regretd", "run"]

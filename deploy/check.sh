@@ -19,18 +19,20 @@ promtool check config deploy/prometheus/prometheus.yaml
 promtool test rules deploy/prometheus/alerts.test.yaml
 
 echo "== Compose"
-docker-compose --file deploy/compose.yaml config --quiet
+docker-compose --file deploy/compose.yaml --profile http config --quiet
 
 echo "== Kubernetes"
 kustomize build deploy/kubernetes >"$scratch/manifests.yaml"
 kubernetes-validate --strict "$scratch/manifests.yaml"
 
 echo "== systemd"
-# It wants the unit's programs to exist, so this copy of the unit runs those in .venv.
-sed "s|/opt/regretd/|$PWD/.venv/|" deploy/systemd/regretd.service >"$scratch/regretd.service"
-install -D -m 644 deploy/systemd/sasl.conf "$scratch/regretd.service.d/sasl.conf"
-systemd-analyze verify --recursive-errors=no "$scratch/regretd.service"
-systemd-analyze security --offline=yes --threshold=15 "$scratch/regretd.service" | tail -n 1
+# It wants a unit's programs to exist, so these copies run those in .venv.
+for unit in regretd.service regretd-serve.service; do
+    sed "s|/opt/regretd/|$PWD/.venv/|" "deploy/systemd/$unit" >"$scratch/$unit"
+    install -D -m 644 deploy/systemd/sasl.conf "$scratch/$unit.d/sasl.conf"
+    systemd-analyze verify --recursive-errors=no "$scratch/$unit"
+    systemd-analyze security --offline=yes --threshold=15 "$scratch/$unit" | tail -n 1
+done
 
 echo "== A running worker's metrics"
 python -m tests.deploy.live_metrics >"$scratch/metrics.txt"

@@ -1,5 +1,5 @@
 # A trial stack: docker compose -f deploy/compose.yaml up --build, then open http://localhost:3000.
-# Nothing in it asks for a password, so its ports are published on loopback only.
+# Only `serve` asks for a password, so its ports are published on loopback only.
 name: regretd
 
 x-regretd: &regretd
@@ -60,6 +60,24 @@ services:
     command: [python, -m, regretd.local.feed]
     depends_on:
       worker: {condition: service_healthy}  # The workers create the topics.
+
+  # Export REGRETD_BEARER_TOKEN, and add --profile http before `up`.
+  serve:
+    <<: *regretd
+    profiles: [http]
+    command: [regretd, serve]
+    ports: ["127.0.0.1:8464:8464"]
+    environment:
+      REGRETD_BROKERS: kafka:19092
+      REGRETD_HOST: 0.0.0.0
+      REGRETD_BEARER_TOKEN: ${REGRETD_BEARER_TOKEN:-}
+    depends_on:
+      worker: {condition: service_healthy}
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:8464/readyz')"]
+      interval: 5s
+      start_period: 60s
+    stop_grace_period: 60s
 
   prometheus:
     image: prom/prometheus:v3.5.0

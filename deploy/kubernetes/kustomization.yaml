@@ -1,4 +1,4 @@
-# Set the image and the settings, create the secret that docs/deploy.md describes, then:
+# Set the image and the settings, create the secrets that docs/deploy.md describes, then:
 # kubectl apply -k deploy/kubernetes
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -7,13 +7,16 @@ resources:
   - deployment.yaml
   - service.yaml
   - disruption-budget.yaml
+  # Without these two, there is no HTTP service.
+  - serve-deployment.yaml
+  - serve-service.yaml
 
 images:
   - name: regretd
     newName: regretd
     newTag: 0.1.0
 
-# A change here renames the map, which rolls the workers.
+# A change here renames the map, which rolls the pods.
 configMapGenerator:
   - name: regretd
     literals:
@@ -24,3 +27,11 @@ configMapGenerator:
       - REGRETD_SASL_USERNAME=regretd
       - REGRETD_SASL_PASSWORD_FILE=/etc/regretd/kafka/password
       - REGRETD_TLS_CA_FILE=/etc/regretd/kafka/ca.crt
+  # The HTTP service has those settings too, except where these differ.
+  - name: regretd-serve
+    literals:
+      - REGRETD_HOST=0.0.0.0
+      - REGRETD_BEARER_TOKEN_FILE=/etc/regretd/serve/token
+      - REGRETD_SASL_USERNAME=regretd-serve
+      - REGRETD_SASL_PASSWORD_FILE=/etc/regretd/serve/password
+      - REGRETD_TLS_CA_FILE=/etc/regretd/serve/ca.crt

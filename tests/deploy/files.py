@@ -15,6 +15,14 @@ def read_yaml(name):
     return yaml.safe_load((DEPLOY / name).read_text())
 
 
+def kubernetes_settings(*maps):
+    """The variables that these config maps give a pod, the later over the earlier."""
+    literals = {
+        each["name"]: each["literals"] for each in read_yaml("kubernetes/kustomization.yaml")["configMapGenerator"]
+    }
+    return dict(literal.split("=") for name in maps for literal in literals[name])
+
+
 def alerts():
     return {rule["alert"]: rule for group in read_yaml(ALERTS_FILE)["groups"] for rule in group["rules"]}
 
@@ -31,6 +39,10 @@ def image_instructions(keyword):
     """The arguments of each of the Dockerfile's instructions of one kind."""
     lines = (DEPLOY / "Dockerfile").read_text().replace("\\\n", " ").splitlines()
     return [line.removeprefix(keyword).strip() for line in lines if line.startswith(keyword + " ")]
+
+
+def image_ports():
+    return dict(zip(("metrics", "http"), map(int, image_instructions("EXPOSE")), strict=True))
 
 
 def image_environment():

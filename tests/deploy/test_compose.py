@@ -3,7 +3,7 @@
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from tests.deploy.files import DEPLOY, image_instructions, read_yaml
+from tests.deploy.files import DEPLOY, image_ports, read_yaml
 
 SERVICES = read_yaml("compose.yaml")["services"]
 
@@ -38,13 +38,20 @@ def test_the_build_finds_its_dockerfile():
     assert (DEPLOY / build["context"] / build["dockerfile"]).samefile(DEPLOY / "Dockerfile")
 
 
-def test_workers_and_feed_use_an_address_that_kafka_advertises():
+def test_our_services_use_an_address_that_kafka_advertises():
     listeners = SERVICES["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"].split(",")
     advertised = [listener.split("://")[1] for listener in listeners]
-    for name in ("worker", "feed"):
+    for name in ("worker", "feed", "serve"):
         brokers = SERVICES[name]["environment"]["REGRETD_BROKERS"]
         assert brokers in advertised
         assert brokers.startswith("kafka:")
+
+
+def test_the_http_service_is_reached_on_the_port_of_the_image_and_has_no_default_token():
+    serve, port = SERVICES["serve"], image_ports()["http"]
+    assert serve["ports"] == [f"127.0.0.1:{port}:{port}"]
+    assert f":{port}/readyz" in serve["healthcheck"]["test"][-1]
+    assert serve["environment"]["REGRETD_BEARER_TOKEN"] == "${REGRETD_BEARER_TOKEN:-}"
 
 
 def test_prometheus_finds_its_configuration_and_the_workers():
@@ -52,7 +59,7 @@ def test_prometheus_finds_its_configuration_and_the_workers():
     (job,) = read_yaml(on_host("prometheus", flags["--config.file"]))["scrape_configs"]
     (discovery,) = job["dns_sd_configs"]
     assert discovery["names"] == ["worker"]
-    assert [str(discovery["port"])] == image_instructions("EXPOSE")
+    assert discovery["port"] == image_ports()["metrics"]
 
 
 def test_grafana_finds_the_dashboard_and_prometheus():

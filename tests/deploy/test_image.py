@@ -23,6 +23,10 @@ def test_the_image_does_not_run_as_root():
     assert all(int(number) > 0 for number in user.split(":"))
 
 
+def test_the_image_can_serve():
+    assert any("install --no-cache-dir '.[http]'" in command for command in image_instructions("RUN"))
+
+
 def test_the_build_context_holds_just_what_the_dockerfile_copies():
     copies = [arguments.split() for arguments in image_instructions("COPY") if not arguments.startswith("--from")]
     copied = {source for *sources, _ in copies for source in sources}

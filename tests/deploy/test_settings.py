@@ -7,10 +7,13 @@ import pytest
 from regretd.cli.loading import MODELS, PREFIX, load
 from regretd.cli.main import regretd
 from regretd.cli.run import run
-from tests.deploy.files import DEPLOY, ROOT, image_environment, image_instructions, read_yaml
+from regretd.http.settings import Serving
+from regretd.monitoring.settings import Monitoring
+from tests.deploy.files import DEPLOY, ROOT, image_environment, image_ports, kubernetes_settings, read_yaml
 
 FILES = [path for path in DEPLOY.rglob("*") if path.is_file() and "__pycache__" not in path.parts]
 TEXT = "\n".join(path.read_text() for path in [*FILES, ROOT / "docs/deploy.md", ROOT / "docs/alerts.md"])
+COMPOSE = read_yaml("compose.yaml")["services"]
 FLAG = r"--[a-z][a-z-]+"
 
 
@@ -19,7 +22,7 @@ def flags_of(command):
 
 
 def assignments(name):
-    return dict(re.findall(r"(REGRETD_\w+)=(.*)", (DEPLOY / name).read_text()))
+    return dict(re.findall(r"(?<!#)(REGRETD_\w+)=(.*)", (DEPLOY / name).read_text()))
 
 
 def test_every_variable_is_a_setting():
@@ -43,26 +46,29 @@ def test_flags_that_the_dashboard_and_runbook_advise_belong_to_the_worker():
     assert alone <= flags_of(run)
 
 
-def test_the_image_exposes_the_default_metrics_port():
-    (default,) = [
-        model.model_fields["metrics_port"].default for model in MODELS if "metrics_port" in model.model_fields
-    ]
-    assert image_instructions("EXPOSE") == [str(default)]
+def test_the_image_exposes_the_default_ports():
+    assert image_ports() == {"metrics": Monitoring().metrics_port, "http": Serving().port}
 
 
 @pytest.mark.parametrize(
     "variables",
     [
-        pytest.param(
-            image_environment() | read_yaml("compose.yaml")["services"]["worker"]["environment"], id="compose"
-        ),
-        pytest.param(image_environment() | assignments("kubernetes/kustomization.yaml"), id="kubernetes"),
+        pytest.param(image_environment() | COMPOSE["worker"]["environment"], id="compose"),
+        pytest.param(image_environment() | COMPOSE["serve"]["environment"], id="compose serve"),
+        pytest.param(image_environment() | kubernetes_settings("regretd"), id="kubernetes"),
+        pytest.param(image_environment() | kubernetes_settings("regretd", "regretd-serve"), id="kubernetes serve"),
         pytest.param(assignments("systemd/regretd.env") | assignments("systemd/sasl.conf"), id="systemd"),
     ],
 )
-def test_a_worker_accepts_the_values(variables, monkeypatch, tmp_path):
+def test_the_commands_accept_the_values(variables, monkeypatch, tmp_path):
     (tmp_path / "secret").touch()
     for name, value in variables.items():
         monkeypatch.setenv(name, str(tmp_path / "secret") if name.endswith("_FILE") else value)
     loaded = load({model.__name__: model for model in MODELS}, {}, None)
     assert loaded["Connection"].brokers == variables["REGRETD_BROKERS"]
+
+
+def test_the_two_units_have_one_sandbox():
+    worker, serve = ((DEPLOY / f"systemd/{name}.service").read_text() for name in ("regretd", "regretd-serve"))
+    assert worker[worker.index("DynamicUser") :] == serve[serve.index("DynamicUser") :]
+    assert "ExecStart=/opt/regretd/bin/regretd serve\n" in serve
