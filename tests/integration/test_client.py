@@ -240,6 +240,28 @@ threading.Thread(target=lambda: (threading.main_thread().join(), report(3))).sta
     assert [event["loss"] for event in sent(running, "careless")] == [1, 2, 3, 4]
 
 
+def test_no_thread_imports_while_a_fork_could_come(running):
+    """The child would wait for ever on that module's lock."""
+    program = """
+import sys, threading
+from regretd import Client
+from regretd.jit.locks import compiler_lock
+
+class Spy:
+    def find_spec(name, *_):
+        if threading.current_thread() is not threading.main_thread() and not compiler_lock.is_locked():
+            print(name)
+
+sys.meta_path.insert(0, Spy)
+with Client(brokers=sys.argv[1], name=sys.argv[2]) as client:
+    client.choose("imports", ["a"], context={"n": 1}).report(1)
+    client.send("imports", {"retire": ["a"]})
+    while not (client.decision("imports") and client.rejected):
+        threading.Event().wait(0.05)
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, running.brokers, running.name], timeout=120) == b""
+
+
 def test_a_busy_daemon_thread_does_not_hold_up_the_exit(running):
     ending = "threading.Thread(target=for_ever, daemon=True).start(); report(5); client.flush()"
     run_careless(ending, running.brokers, running.name)

@@ -1,9 +1,15 @@
-"""Carrying clients across a fork. A child has only the thread that forked, so no other may hold a lock just then."""
+"""Carrying clients across a fork. A child has only the thread that forked, so no other may hold a lock just then.
 
+A module that is being imported has a lock too. So those that sockets and numba import at first use are imported here.
+"""
+
+import encodings.idna  # noqa: F401
 import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+
+import numpy.ma  # noqa: F401
 
 from regretd.jit.locks import compiler_lock
 
