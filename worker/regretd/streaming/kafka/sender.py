@@ -78,11 +78,16 @@ class Sender:
                 self._queued_bytes += len(value) + _EVENT_OVERHEAD
                 if self._thread:
                     return
-                thread = self._start()
+                if not _process_is_ending():
+                    thread = threading.Thread(target=self._run, name=_THREAD_NAME, daemon=False)
+                    thread.start()
+                    self._thread = thread
+                    return
+                self._thread = threading.current_thread()
         if refused:
             self._give_up([(key, value)], self._why_refused())
-        elif thread.daemon:
-            thread.join()
+        else:  # In an exit handler, the process would no longer wait for a thread.
+            self._run()
 
     def flush(self, timeout_s: float | None = None) -> bool:
         """Wait until nothing is waiting or in flight. Returns False if the time ran out."""
@@ -119,13 +124,6 @@ class Sender:
         if self._closed or self._draining:
             return RegretdError("The client is closed, or the process is ending")
         return RegretdError(f"The queue is full. {self._error or 'Events come faster than Kafka takes them'}")
-
-    def _start(self) -> threading.Thread:
-        """In an exit handler it is too late for the process to wait, so the caller must."""
-        thread = threading.Thread(target=self._run, name=_THREAD_NAME, daemon=_process_is_ending())
-        thread.start()
-        self._thread = thread
-        return thread
 
     def _run(self) -> None:
         while self._wait_for_events():
