@@ -102,12 +102,12 @@ def test_reports_that_race_their_time_outs_count_once(client, events):
 
 def test_a_token_stands_for_its_choice_in_another_client(client, events, nowhere):
     with Client(**nowhere) as first:
-        choice = first.choose("ключ", ["a?>>~", "b/+"], context={"tenant": "é", "tier": 2})
+        choice = first.choose("ключ", ["a?>>~", "b/+"], context={"tenant": "é", "tier": 2, "topic": None})
     assert re.fullmatch(r"[A-Za-z0-9_-]+", choice.token)
     client.report(choice.token, 0.5)
     client.fail(choice.token)
     served = {"choice": choice.expert, "probability": 0.5, "offered": ["a?>>~", "b/+"]}
-    about = {"key": "ключ", "served": served, "context": {"tenant": "é", "tier": 2}}
+    about = {"key": "ключ", "served": served, "context": {"tenant": "é", "tier": 2, "topic": None}}
     assert events == [about | {"loss": 0.5}, about | {"failure": True}]
 
 

@@ -57,7 +57,7 @@ def test_the_description_matches_the_answers(service):
         ("/choose", {"key": "k"}, [], 400, "experts is missing"),
         ("/choose", CHOOSE | {"experts": []}, [], 400, "no expert"),
         ("/choose", CHOOSE | {"contxt": {}}, [], 400, "contxt is not a known field"),
-        ("/choose", CHOOSE | {"context": {"tier": 0.5}}, [], 400, "context.tier is 0.5; it should be text or"),
+        ("/choose", CHOOSE | {"context": {"tier": 0.5}}, [], 400, "context.tier is 0.5"),
         ("/choose", CHOOSE | {"context": dict.fromkeys("abcdefghi", 1)}, [], 400, "8"),
         ("/choose", b"{", [], 400, "Invalid JSON"),
         ("/choose", b"[" * 10_000, [], 400, "Invalid JSON"),

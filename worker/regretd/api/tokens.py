@@ -8,10 +8,9 @@ from typing import Annotated, NamedTuple
 import orjson
 from pydantic import Field, TypeAdapter
 
+from regretd.contract.events import Context
 from regretd.contract.rejections import shown
 from regretd.errors import BadEvent
-
-Context = dict[str, str | int]
 
 _FORMAT = b"\x01"
 _CHECKSUM_BYTES = 4

@@ -1,19 +1,11 @@
 """What is sent and answered. The Client judges the values; these give them their types and descriptions."""
 
-from typing import Annotated
+from pydantic import BaseModel, ConfigDict, Field
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema
-from pydantic_core import core_schema
+from regretd.contract.events import Context
 
 MOST_CHOOSE_BYTES = 2**17
 MOST_REPORT_BYTES = 2 * MOST_CHOOSE_BYTES  # A token is its request in base64.
-
-_TEXT_OR_INTEGER = core_schema.union_schema(
-    [core_schema.str_schema(strict=True), core_schema.int_schema(strict=True)],
-    custom_error_type="context_value",
-    custom_error_message="it should be text or an integer",
-)
-ContextValue = Annotated[str | int, GetPydanticSchema(lambda *_: _TEXT_OR_INTEGER)]
 
 
 class _Body(BaseModel):
@@ -23,9 +15,7 @@ class _Body(BaseModel):
 class Choose(_Body):
     key: str = Field(description="The learner.")
     experts: list[str] = Field(fail_fast=True, description="The names of those on offer.")
-    context: dict[str, ContextValue] | None = Field(
-        None, description="What is known of the request, in up to 8 fields."
-    )
+    context: Context | None = Field(None, description="What is known of the request.")
 
 
 class Chosen(_Body):

@@ -22,7 +22,6 @@ _KEEP_ALIVE_S = 120  # Beyond that of most callers' pools, so that it is they wh
 def serve(settings: Serving, connection: Connection, topics: Topics) -> None:
     gate = Gate(settings)
     with _listen(settings) as listener, Client(**dict(connection), **dict(topics)) as client:
-        client.choose("warm-up", ["a"])  # The first draw loads the kernels, which no request should wait for.
         config = uvicorn.Config(
             application(client, gate),
             log_config=None,

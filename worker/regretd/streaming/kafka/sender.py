@@ -150,19 +150,25 @@ class Sender:
             self._write(self._writer, events)
             self._error = None
         except Exception as error:  # Out of files, say. A dead thread would lose the queue in silence.
-            self._disconnect()
-            self._error = error if isinstance(error, RegretdError) else RegretdError(f"Sending failed: {error!r}")
-            if last_try := self._closed or not self._on_unsent or _process_is_ending():
-                self._closed = True
-                events += self._take(2 * _QUEUE_BYTES)
-            self._give_up(events, self._error)
-            if last_try:
-                self.unsent.log()
-            else:
-                time.sleep(_RETRY_S)
+            self._fail(events, error if isinstance(error, RegretdError) else RegretdError(f"Sending failed: {error!r}"))
         with self._lock:
             self._queued_bytes -= sum(len(value) for _, value in events) + len(events) * _EVENT_OVERHEAD
             self._changed.notify_all()
+
+    def _fail(self, events: list[Event], error: RegretdError) -> None:
+        """Adds the whole queue to the events, if this was the last try."""
+        self._disconnect()
+        is_news, self._error = not self._error, error
+        if self._closed or not self._on_unsent or _process_is_ending():
+            self._closed = True
+            events += self._take(2 * _QUEUE_BYTES)
+            self._give_up(events, error)
+            self.unsent.log()
+        else:
+            if is_news:
+                logger.warning("Events wait to be sent: %s", error)
+            self._give_up(events, error)
+            time.sleep(_RETRY_S)
 
     def _take(self, most_bytes: int) -> list[Event]:
         events = []
