@@ -131,12 +131,13 @@ def test_a_client_counts_its_own_rejections_and_logs_few(running, caplog):
 def test_reports_wait_for_a_worker_to_create_the_topics(pipeline, caplog):
     with client_of(pipeline) as client:
         for loss in range(20):
-            client.choose("k", ["a", "b"]).report(loss)
+            client.choose("k", ["a", "b"], context={"parity": loss % 2}).report(loss)
         assert not client.flush(1)
         eventually(lambda: f"no topic {pipeline.topic('state')}" in caplog.text)
         assert not [topic for topic in pipeline.admin.list_topics(timeout=30).topics if pipeline.name in topic]
         work(pipeline, 20, partitions=1)
         eventually(lambda: (client.decision("k") or {}).get("round") == 21)
+    work(pipeline, 0)  # The next worker finds all that was committed, contexts too.
     assert ([event["loss"] for event in sent(pipeline, "k")], client.unsent) == (list(range(20)), 0)
 
 
