@@ -21,7 +21,7 @@ from benchmarks.track import open_track
 from regretd.local.broker import QUICK_START
 
 REPEATS = 5
-FLAT_OUT_REQUESTS, PACED_S = 30_000, 3
+FLAT_OUT_REQUESTS, PACED_S = 30_000, 2
 TENANTS, TOPICS = 200, 14
 
 Context = dict[str, str]
