@@ -16,7 +16,8 @@ def application(client: Client, gate: Gate) -> Starlette:
     async def choose(request: Request) -> Response:
         gate.admit(request)
         body = await read(request, bodies.Choose, bodies.MOST_CHOOSE_BYTES)
-        choice = client.choose(body.key, body.experts, context=body.context)
+        context = {field: value for field, value in (body.context or {}).items() if value is not None}
+        choice = client.choose(body.key, body.experts, context=context)
         return JSONResponse({"expert": choice.expert, "probability": choice.probability, "token": choice.token})
 
     async def report(request: Request) -> Response:
