@@ -6,7 +6,10 @@ from regretd.cli.loading import MODELS
 from regretd.cli.main import COMMANDS, regretd
 from regretd.cli.options import flag
 from regretd.monitoring.catalogue import METRICS, PREFIX
-from regretd.monitoring.fleet import SHOWN_KEYS
+from regretd.monitoring.census import BUSIEST_KEYS, OUTAGE_KEYS, SHOWN_KEYS, WORST_KEYS
+from regretd.monitoring.fleet import ROUTED_EXPERTS
+from regretd.monitoring.traffic import HALF_LIFE_S
+from regretd.streaming.experts import NAMED_EXPERTS, OTHER
 
 FOLDER = Path(__file__).parent
 NOTICE = "<!-- Written by `make generated`. Change the code, not this file. -->"
@@ -31,15 +34,37 @@ METRICS_PAGE = f"""{NOTICE}
 A worker serves these at `/metrics`, beside the usual `process_*` series. They count committed work only, and a
 partition's learners are reported by the worker that holds it, so sums over workers count nothing twice.
 
-The number of series does not grow with the number of keys. Learners have different units, so the fleet is described by
-two cumulative histograms of ratios, which `histogram_quantile` takes without `rate`. The `learner_*` series cover every
-key while a worker has at most {SHOWN_KEYS}; beyond that, the keys given to `--watch` and the worst by either ratio.
-
-Figures on learners come from a census that a scrape starts. In a large fleet it runs in the background, on a small
-share of the CPU, so a scrape shows the last census that finished.
+Figures on learners and outages come from a census that a scrape starts. In a large fleet it runs in the background, on
+a small share of the CPU, so a scrape shows the last census that finished. Learners have different units, so the fleet
+is described by two cumulative histograms of ratios, which `histogram_quantile` takes without `rate`.
 
 | Metric | Type | Meaning |
 |---|---|---|
+{{rows}}
+An expert's mean loss is the rate of `expert_losses_total`, less that of `expert_gains_total`, over that of
+`expert_reports_total`. These count for both routing rules. Outages and `learner_expert_*` need the rule `adaptive`.
+
+## Which keys and experts have series
+
+A worker's number of series is bounded, whatever is sent.
+
+| Series | Cover |
+|---|---|
+| `learner_*` | The keys given to `--watch`, and {SHOWN_KEYS} others. |
+| `learner_expert_*` | {ROUTED_EXPERTS} experts of each: its leaders, any that are down, then the most used. |
+| `expert_*_total` | {NAMED_EXPERTS} names. A name gives way to one that is twice as busy. |
+| `expert_outages` | The {NAMED_EXPERTS} names that are down for the most routers. |
+
+The remaining names are counted under `expert="{OTHER}"`, as are late reports of retired experts.
+Experts in a list are named by their positions.
+
+The {SHOWN_KEYS} keys always include:
+
+- the {BUSIEST_KEYS} busiest, by rounds, which count half as much after {HALF_LIFE_S // 60} minutes;
+- the {OUTAGE_KEYS} busiest with an outage;
+- the {WORST_KEYS} worst by either ratio.
+
+A key that drops out of these keeps its series until the room is needed.
 """
 
 
@@ -58,11 +83,11 @@ def settings() -> str:
 
 
 def metrics() -> str:
-    page = METRICS_PAGE
+    rows = ""
     for name, (kind, labels, text) in METRICS.items():
         series = PREFIX + name + (f"{{{','.join(labels)}}}" if labels else "")
-        page += "| `{}` | {} | {} |\n".format(series, kind, text.replace("|", r"\|"))
-    return page
+        rows += "| `{}` | {} | {} |\n".format(series, kind, text.replace("|", r"\|"))
+    return METRICS_PAGE.format(rows=rows)
 
 
 def files() -> dict[Path, str]:

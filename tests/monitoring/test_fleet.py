@@ -1,13 +1,16 @@
 import json
 import math
 
+import numpy as np
 import pytest
 
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine.column import Column
 from regretd.engine.engine import Engine
 from regretd.monitoring import fleet
-from regretd.monitoring.fleet import SHOWN_EXPERTS, SHOWN_KEYS, Fleet
+from regretd.monitoring.census import SHOWN_KEYS
+from regretd.monitoring.fleet import SHOWN_EXPERTS, Fleet
+from regretd.monitoring.traffic import HALF_LIFE_S, Traffic
 from tests.support.pipeline import eventually
 from tests.support.playing import process
 
@@ -46,7 +49,7 @@ def test_of_many_keys_the_worst_and_the_watched_are_shown():
     tables = [table_after({f"{n}": {"losses": [1, 1 + n / 1000]} for n in range(p, 400, 2)}) for p in (0, 1)]
     tables[0] = table_after({"watched": {"losses": [1, 1]}}, tables[0])
     censuses, shown = look(Fleet(["watched", "absent"]), *tables)
-    assert len(shown) == SHOWN_KEYS
+    assert len(shown) == SHOWN_KEYS + 1
     assert "watched" in shown
     assert sum(census.to_loss.sum() for census in censuses) == 401
 
@@ -58,6 +61,13 @@ def test_a_long_watch_list_leaves_room_for_the_worst():
     events = {f"{n}": {"losses": [1, 1]} for n in range(200)} | {"worst": {"losses": [0, 1]}}
     watched = {f"{n}" for n in range(100)}
     assert look(Fleet(watched), table_after(events))[1].keys() >= watched | {"worst"}
+
+
+def test_traffic_is_the_rounds_between_censuses_and_fades():
+    traffic = Traffic.since(None, 0, np.array([1, 2, 3, 4]), np.array([1000.0, 0, 50, 7]))
+    traffic = Traffic.since(traffic, 1, np.array([1, 2, 3, 4]), np.array([1000.0, 40, 50, 7]))
+    traffic = Traffic.since(traffic, 1 + HALF_LIFE_S, np.array([1, 2, 3, 5]), np.array([1001.0, 40, 2, 9]))
+    assert traffic.recent == pytest.approx([1, 20, 0, 9], abs=1e-5)  # The third began afresh, and the last is new.
 
 
 def test_only_committed_work_counts():

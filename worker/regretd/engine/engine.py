@@ -14,7 +14,7 @@ from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import Rejection, shown, too_large
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import Damaged, NewerFormat
-from regretd.engine import actions, entries, reshaping, running, upkeep, writing
+from regretd.engine import actions, entries, reports, reshaping, running, upkeep, writing
 from regretd.engine import events as e
 from regretd.engine.case import Case
 from regretd.engine.column import Column
@@ -24,7 +24,7 @@ from regretd.engine.events import Events
 from regretd.engine.parsing import blame
 from regretd.engine.profile import Profile
 from regretd.engine.table import Table
-from regretd.engine.work import REPLY, Needs, Work
+from regretd.engine.work import REPLY, REPORT, Needs, Work
 from regretd.errors import BadEvent, BadSettings, Unfit
 from regretd.jit import Integers
 from regretd.jit.structs import compiled
@@ -46,10 +46,13 @@ class Results:
     rejections: list[tuple[int, Rejection]]
     actions: Counter[str]
     evicted: int
+    reports: reports.Reports | None
 
 
 class Engine:
-    def __init__(self, defaults: LearnerSettings, limits: Limits, table: Table | None = None) -> None:
+    def __init__(
+        self, defaults: LearnerSettings, limits: Limits, table: Table | None = None, tally: bool = False
+    ) -> None:
         check_defaults(defaults)
         self.limits, self.table = limits, Table() if table is None else table
         self.decoder = Decoder(limits)
@@ -68,6 +71,7 @@ class Engine:
             "plan": _Plans(work).add,
         }
         work.scratch, work.answers = np.empty(1024, np.uint8), np.empty(1024)
+        work.reports = np.empty(1024 if tally else 0, REPORT)
 
     def process(
         self, keys: Column, values: Column, origins: Integers | None = None, default_key: bytes | None = None
@@ -113,6 +117,7 @@ class Engine:
                     self._resolve(stop)
         except BaseException as error:
             running.abandon(work)
+            reports.undo(work)
             if isinstance(error, Damaged):
                 key = shown(self._events[work.event].string(e.KEY).decode())
                 remedy = "" if isinstance(error, NewerFormat) else ". Stop the workers and run `regretd reset`"
@@ -129,6 +134,7 @@ class Engine:
         if need == "measure":
             self._measure()
             return
+        reports.undo(work)
         if work.table.noted > work.attempt:
             entries.undo(work.table, work.attempt)
         if isinstance(stop, Full):
@@ -150,8 +156,9 @@ class Engine:
         work = self.work
         if array == "scratch":
             work.scratch = np.empty(2 * work.scratch_used, np.uint8)
-        elif array == "answers":
-            work.answers = np.concatenate((work.answers, np.empty(len(work.answers))))
+        elif array in ("answers", "reports"):
+            full = getattr(work, array)
+            setattr(work, array, np.concatenate((full, np.empty_like(full))))
         else:
             self.table.grow(array)
 
@@ -183,7 +190,8 @@ class Engine:
             rejections.append((first + index, rejection))
         counts = zip(ACTIONS, np.bincount(replies["action"]).tolist(), strict=False)
         done = Counter({action: count for action, count in counts if count})
-        return Results(first + work.event, first + accepted, decisions, rejections, done, int(replies["evicted"].sum()))
+        evicted = int(replies["evicted"].sum())
+        return Results(first + work.event, first + accepted, decisions, rejections, done, evicted, reports.take(work))
 
 
 class _Plans:

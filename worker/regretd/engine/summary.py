@@ -1,14 +1,16 @@
 """What stored learners look like from outside, for metrics and `inspect`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from regretd.engine import serving, text
 from regretd.engine.column import Column
+from regretd.engine.outages import outages
 from regretd.engine.records import HEAD, HEAD_BYTES, Record
-from regretd.jit import Floats
+from regretd.jit import Floats, Integers, Octets, kernel
+from regretd.jit.memory import part
 from regretd.learning import layout as at
 
 Figures = NDArray[Any]
@@ -16,6 +18,16 @@ Figures = NDArray[Any]
 _NUMBERS = {"rounds": at.ROUNDS, "total_loss": at.LOSS, "regret": at.REGRET, "bound": at.BOUND}
 _FIELDS: Any = {"kind": HEAD.fields and HEAD.fields["kind"]}
 _FIGURES = np.dtype(_FIELDS | {name: ("<f8", HEAD_BYTES + 8 * place) for name, place in _NUMBERS.items()})
+_TOTALS = ("reports", "losses", "failures")
+
+
+class Expert(NamedTuple):
+    """In one router."""
+
+    reports: int
+    loss: float
+    failures: int
+    down: bool
 
 
 def figures(records: Column) -> Figures:
@@ -40,3 +52,26 @@ def weights(record: Record) -> dict[str, float]:
     serving.serve_record(stored, plan, planned[at.PLAN.itemsize :], np.zeros(n), np.zeros(0), spare, p)
     names = text.listed(record.names) or range(n)
     return {str(names[position]): float(p[position]) for position in np.argsort(-p, kind="stable").tolist()}
+
+
+def experts(record: Record) -> dict[str, Expert]:
+    """Empty unless the learner's rule keeps these totals."""
+    rule = record.profile.rule
+    if not set(_TOTALS) <= set(rule.vectors):
+        return {}
+    vectors = record.row[rule.header :].reshape(-1, record.size)[[rule.vectors.index(name) for name in _TOTALS]]
+    down = {(name or b"").decode() for name in outages(Column.of([record.encode()]))[1]}
+    totals = zip(map(str, text.listed(record.names) or range(record.size)), *vectors.tolist(), strict=True)
+    return {name: Expert(int(reports), loss, int(failures), name in down) for name, reports, loss, failures in totals}
+
+
+def digests(keys: Column, seed: int) -> Integers:
+    result = np.empty(len(keys), np.int64)
+    _digest(keys.data, keys.starts, keys.lengths, seed, result)
+    return result
+
+
+@kernel
+def _digest(data: Octets, starts: Integers, lengths: Integers, seed: int, result: Integers) -> None:
+    for i in range(len(starts)):
+        result[i] = text.digest(part(data, starts[i], lengths[i]), seed)

@@ -17,6 +17,7 @@ ANY = -1  # Kind, size or column
 
 # A reply is all of a decision but its numbers, which are its answer.
 REPLY = np.dtype([(name, np.int64) for name in ("event", "action", "record", "answers", "leaders", "evicted")])
+REPORT = np.dtype([(name, np.int64) for name in ("event", "record", "choice", "failed")] + [("loss", np.float64)])
 
 
 class Needs(Exception):
@@ -39,6 +40,8 @@ class Work(Struct):
     replied: int
     answers: Floats
     answered: int
+    reports: Annotated[NDArray[Any], REPORT]  # Empty unless the engine keeps a tally
+    reported: int
     uniform: float  # Unless 0, what an ask draws with, in place of its learner's next random number
     one_thread: int  # Whether BLAS is held to one
 

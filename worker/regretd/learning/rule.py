@@ -50,6 +50,8 @@ class Rule:
     bound: Callable[[Floats, Plan, int], None] | None = None
     # A matrix rule does all three from one decomposition, and writes the answer: step(row, plan, round, answer).
     step: Callable[[Floats, Plan, Round, Floats], None] | None = None
+    # For monitoring, and so no part of a plan. Set 1 for each expert that is down: outages(row, down).
+    outages: Callable[[Floats, Floats], None] | None = None
 
     @property
     def kernels(self) -> dict[str, Callable[..., None]]:

@@ -1,6 +1,7 @@
-"""Reading a worker's committed figures when Prometheus asks. The worker itself does no work for each event."""
+"""Reading a worker's committed figures when Prometheus asks."""
 
 import math
+from collections import Counter
 from collections.abc import Collection, Iterator
 from importlib.metadata import version
 from typing import get_args
@@ -20,7 +21,9 @@ from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import Reason
 from regretd.learning.layout import KINDS
 from regretd.monitoring.catalogue import METRICS, PREFIX
-from regretd.monitoring.fleet import RATIO_EDGES, Census, Fleet, Shown
+from regretd.monitoring.census import RATIO_EDGES, Census
+from regretd.monitoring.fleet import Fleet, Shown
+from regretd.streaming.experts import NAMED_EXPERTS, OTHER
 from regretd.streaming.transaction import LATENCY_BUCKETS_S, Totals
 from regretd.streaming.worker import Worker
 
@@ -64,6 +67,7 @@ class WorkerCollector(Collector):
             yield "lag_records", (str(number),), lag
         censuses, shown = self._fleet.look(tables)
         yield from _fleet(censuses)
+        yield from _outages(censuses)
         for learner in shown:
             yield from _learner(learner)
 
@@ -77,6 +81,9 @@ def _flow(totals: Totals) -> Iterator[Sample]:
     yield "evicted_decisions_total", (), totals.evicted
     yield "transactions_total", ("committed",), totals.committed
     yield "transactions_total", ("aborted",), totals.aborted
+    for expert, sums in totals.experts.by_name().items():
+        for name, value in sums.items():
+            yield f"expert_{name}_total", (expert,), value
 
 
 def _latency(totals: Totals) -> Metric:
@@ -95,6 +102,16 @@ def _fleet(censuses: list[Census]) -> Iterator[Sample]:
             yield f"regret_{ratio}_ratio", (edge,), count
 
 
+def _outages(censuses: list[Census]) -> Iterator[Sample]:
+    routers: Counter[bytes | None] = Counter()
+    for census in censuses:
+        routers.update(census.outages)
+    named = {(expert or b"").decode(): count for expert, count in routers.most_common(NAMED_EXPERTS)}
+    named[OTHER] = named.get(OTHER, 0) + routers.total() - sum(named.values())
+    for expert, count in named.items():
+        yield "expert_outages", (expert,), count
+
+
 def _learner(learner: Shown) -> Iterator[Sample]:
     for name, figure in _PER_KEY.items():
         if not math.isnan(learner.figures[figure]):
@@ -102,3 +119,6 @@ def _learner(learner: Shown) -> Iterator[Sample]:
     yield "learner_entropy", (learner.key,), learner.entropy
     for expert, probability in learner.leaders.items():
         yield "learner_probability", (learner.key, expert), probability
+    for expert, figures in learner.experts.items():
+        for name, value in figures._asdict().items():
+            yield f"learner_expert_{name}", (learner.key, expert), value

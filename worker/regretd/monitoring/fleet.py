@@ -1,31 +1,26 @@
-"""A census of the committed learners. It runs beside the worker, on demand, within a small share of the CPU."""
+"""The census of each partition, and the keys with series of their own. It runs on demand, on a small share of CPU."""
 
 import heapq
 import math
 import threading
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-
-import numpy as np
 
 from regretd.contract.state import Damaged
 from regretd.engine import summary
 from regretd.engine.column import Column
 from regretd.engine.records import Record
 from regretd.engine.table import Table
-from regretd.jit import Floats, Integers
-from regretd.learning.layout import KINDS
+from regretd.monitoring.census import BUSIEST_KEYS, OUTAGE_KEYS, SHOWN_KEYS, WORST_KEYS, Census, take_census
 
-SHOWN_KEYS = 50
 SHOWN_EXPERTS = 5
-RATIO_EDGES = (0, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9, 1, math.inf)
+ROUTED_EXPERTS = 10
 
 _CPU_SHARE = 0.02
 _QUICK_LEARNERS, _QUICK_S = 20_000, 0.05  # A census this small is worth a scrape's wait, and needs no rest.
-_YOUNG_ROUNDS = 100
 
 
 @dataclass(frozen=True)
@@ -36,23 +31,13 @@ class Shown:
     figures: Mapping[str, float]
     entropy: float
     leaders: Mapping[str, float]
-
-
-@dataclass
-class Census:
-    """Of one partition."""
-
-    version: int
-    kinds: Integers
-    over_bound: int
-    to_bound: Integers  # Learners by RATIO_EDGES, not cumulative
-    to_loss: Integers
-    candidates: list[tuple[float, bytes, bytes]]  # Concern, key and record
+    experts: Mapping[str, summary.Expert]
 
 
 class Fleet:
     def __init__(self, watched: Collection[str]) -> None:
-        self._watched = {key.encode(errors="replace") for key in watched}
+        self._watched = [key.encode(errors="replace") for key in watched]
+        self._chosen: list[bytes] = []  # Those that earned their series last come first.
         self._latest: tuple[dict[Table, Census], list[tuple[Table, Shown]]] = ({}, [])
         self._thread: threading.Thread | None = None
         self._rested_at = 0.0
@@ -72,56 +57,53 @@ class Fleet:
         return [censuses[s] for s in tables if s in censuses], [learner for s, learner in shown if s in tables]
 
     def _count(self, tables: Collection[Table]) -> None:
-        began, known = time.thread_time(), self._latest[0]
-        censuses = {s: _census(s, self._watched) if _changed(s, known.get(s)) else known[s] for s in tables}
-        candidates = [(*candidate, table) for table, census in censuses.items() for candidate in census.candidates]
-        watched = sum(key in self._watched for _, key, _, _ in candidates)
-        chosen = heapq.nlargest(max(SHOWN_KEYS, watched + SHOWN_KEYS // 2), candidates, key=lambda each: each[:2])
-        shown = []
-        for _, key, record, table in chosen:
-            with suppress(Damaged):  # The worker refuses as soon as it needs that learner.
-                shown.append((table, _shown(key, record)))
+        began, now_s = time.thread_time(), time.monotonic()
+        censuses = {table: self._census(table, now_s) for table in tables}
+        self._chosen, shown = self._choose(censuses.values(), now_s), []
+        for table, census in censuses.items():
+            for key in filter(census.candidates.__contains__, self._chosen):
+                with suppress(Damaged):  # The worker refuses as soon as it needs that learner.
+                    shown.append((table, _shown(key, census.candidates[key].record)))
         self._latest = censuses, shown
         if (cost_s := time.thread_time() - began) > _QUICK_S:
             self._rested_at = time.monotonic() + cost_s / _CPU_SHARE
+
+    def _census(self, table: Table, now_s: float) -> Census:
+        before = self._latest[0].get(table)
+        if before and not _changed(table, before):
+            return before
+        with table.lock:  # The worker waits meanwhile.
+            return take_census(table, before, self._watched + self._chosen, now_s)
+
+    def _choose(self, censuses: Iterable[Census], now_s: float) -> list[bytes]:
+        """A key keeps its series until one that has earned them since needs the room, so that graphs have few gaps."""
+        traffic, concern, with_outages = {}, {}, []
+        for census in censuses:
+            for key, candidate in census.candidates.items():
+                traffic[key], concern[key] = candidate.traffic * census.traffic.fading(now_s), candidate.concern
+                with_outages += [key] * bool(candidate.outages)
+        watched = traffic.keys() & self._watched
+        worst = heapq.nlargest(SHOWN_KEYS + len(watched), concern, concern.__getitem__)
+        claims = (
+            *watched,
+            *heapq.nlargest(BUSIEST_KEYS, traffic, traffic.__getitem__),
+            *heapq.nlargest(OUTAGE_KEYS, with_outages, traffic.__getitem__),
+            *worst[:WORST_KEYS],
+            *filter(traffic.__contains__, self._chosen),
+            *worst,
+        )
+        return list(dict.fromkeys(claims))[: SHOWN_KEYS + len(watched)]
 
 
 def _changed(table: Table, census: Census | None) -> bool:
     return census is None or census.version != table.committed.version
 
 
-def _census(table: Table, watched: Collection[bytes]) -> Census:
-    with table.lock:  # The worker waits for some milliseconds.
-        return _census_of(table.committed.version, table.committed_owners(), watched)
-
-
-def _census_of(version: int, parts: list[tuple[Column, Column]], watched: Collection[bytes]) -> Census:
-    figures = np.concatenate([summary.figures(records) for _, records in parts])
-    regrets, bounds = figures["regret"], figures["bound"]
-    to_bound, to_loss = summary.ratio(regrets, bounds), summary.ratio(regrets, figures["total_loss"])
-    over = regrets > bounds * (1 + 1e-9) + 1e-12 * np.abs(figures["total_loss"])
-
-    # Any learner's first rounds are mostly regret, so those count for little.
-    concern = np.fmax(to_bound, to_loss * figures["rounds"] / (figures["rounds"] + _YOUNG_ROUNDS)) + 1e9 * over
-    for key in watched:
-        concern[np.concatenate([keys.equals(key) for keys, _ in parts])] = math.inf
-    most = SHOWN_KEYS + len(watched)
-    worst = np.argpartition(-concern, most)[:most] if len(concern) > most else np.arange(len(concern))
-    candidates, first = [], 0
-    for keys, records in parts:
-        for index in (worst[(first <= worst) & (worst < first + len(keys))] - first).tolist():
-            candidates.append((float(concern[first + index]), keys[index] or b"", records[index] or b""))
-        first += len(keys)
-    kinds = np.bincount(figures["kind"], minlength=len(KINDS))[: len(KINDS)]
-    return Census(version, kinds, int(over.sum()), _histogram(to_bound), _histogram(to_loss), candidates)
-
-
-def _histogram(ratios: Floats) -> Integers:
-    return np.bincount(np.searchsorted(RATIO_EDGES, ratios[~np.isnan(ratios)]), minlength=len(RATIO_EDGES))
-
-
-def _shown(key: bytes, record: bytes) -> Shown:
-    [figures], weights = summary.figures(Column.of([record])), summary.weights(Record.decode(record))
+def _shown(key: bytes, stored: bytes) -> Shown:
+    record, [figures] = Record.decode(stored), summary.figures(Column.of([stored]))
+    weights, experts = summary.weights(record), summary.experts(record)
     entropy = -sum(p * math.log(p) for p in weights.values() if p > 0) + 0.0
     leaders = dict(islice(weights.items(), SHOWN_EXPERTS))
-    return Shown(key.decode(), {name: float(figures[name]) for name in figures.dtype.names}, entropy, leaders)
+    kept = heapq.nlargest(ROUTED_EXPERTS, experts, lambda e: (e in leaders, experts[e].down, experts[e].reports))
+    named = {name: float(figures[name]) for name in figures.dtype.names}
+    return Shown(key.decode(), named, entropy, leaders, {name: experts[name] for name in kept})

@@ -68,7 +68,7 @@ class Partition:
         self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
         self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
         self.replica.order_requests()
-        self._engine = Engine(self._defaults, self._limits, self.replica.table)
+        self._engine = Engine(self._defaults, self._limits, self.replica.table, tally=True)
         self.running = True
 
     # Running
@@ -144,6 +144,8 @@ class Partition:
         transaction.timestamps_ms.append(records.timestamps_ms[results.accepted])
         transaction.tally.events.update(results.actions)
         transaction.tally.evicted += results.evicted
+        if results.reports:
+            transaction.reports.append(results.reports)
         if results.rejections:
             self._reject([rejection for _, rejection in results.rejections])
 

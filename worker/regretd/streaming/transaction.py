@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from regretd.engine.column import Column
+from regretd.engine.reports import Reports
 from regretd.jit import Integers
+from regretd.streaming.experts import ExpertTotals
 from regretd.streaming.log import Write
 from regretd.streaming.stream import Place
 
@@ -27,6 +29,7 @@ class Transaction:
     writes: list[Write] = field(default_factory=list)
     size_bytes: int = 0
     tally: Tally = field(default_factory=Tally)
+    reports: list[Reports] = field(default_factory=list)
     timestamps_ms: list[Integers] = field(default_factory=list)  # Of the events decided
     failed_keys: list[str | None] = field(default_factory=list)  # Of those rejected for our own errors
 
@@ -44,6 +47,7 @@ class Totals(Tally):
     aborted: int = 0
     latency_counts: Integers = field(default_factory=lambda: np.zeros(len(LATENCY_BUCKETS_S) + 1, np.int64))
     latency_sum_s: float = 0
+    experts: ExpertTotals = field(default_factory=ExpertTotals)
 
     def add(self, transaction: Transaction, now_s: float) -> None:
         tally = transaction.tally
@@ -52,6 +56,8 @@ class Totals(Tally):
         self.rerouted += tally.rerouted
         self.evicted += tally.evicted
         self.committed += 1
+        for reports in transaction.reports:
+            self.experts.add(reports)
         if transaction.timestamps_ms:
             sent_ms = np.concatenate(transaction.timestamps_ms)
             waits_ms = np.maximum(1000 * now_s - sent_ms[sent_ms > 0], 0)

@@ -7,9 +7,10 @@ import sys
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from regretd.contract.settings import LearnerSettings, Limits
-from regretd.engine import actions, entries, records, running, seals
+from regretd.engine import actions, entries, records, running, seals, summary
 from regretd.engine.decoding import Decoder
 from regretd.engine.engine import Engine
+from regretd.engine.outages import outages
 from regretd.engine.table import Table
 from regretd.errors import RegretdError
 from regretd.jit.structs import address_of, compiled
@@ -30,8 +31,9 @@ def warm_up() -> None:
             actions.load(action)
         for kernel in (entries.get, running.accept, running.begin_alone):
             compiled(kernel)
-        _run_an_event()
+        table = _run_an_event()
     load_rules()
+    _summarize(table)
 
 
 def load_rules() -> None:
@@ -40,7 +42,7 @@ def load_rules() -> None:
             address_of(function)
 
 
-def _run_an_event() -> None:
+def _run_an_event() -> Table:
     batch = MemoryRecordsBuilder(magic=2, compression_type=0, batch_size=2**20)
     batch.append(0, b"key", b'{"ask": {"experts": 2}, "id": "request"}')
     batch.close()
@@ -57,3 +59,12 @@ def _run_an_event() -> None:
     restored.load(keys, seals.unseal(keys, seals.seal(keys, values))[0])
     restored.sort_members(records.serials)
     restored.grow("buckets")
+    return restored
+
+
+def _summarize(table: Table) -> None:
+    """As a scrape does."""
+    keys, learners = table.columns()
+    summary.digests(keys, table.entries.seed)
+    summary.weights(records.Record.decode(learners[0] or b""))
+    outages(learners)

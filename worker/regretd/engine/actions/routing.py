@@ -1,6 +1,6 @@
 """`loss` and `failure`: only what came of the chosen expert is seen."""
 
-from regretd.engine import admission, answers, contexts, records, requests, serving, text
+from regretd.engine import admission, answers, contexts, records, reports, requests, serving, text
 from regretd.engine import events as e
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Needs, Work, form, numbers, spare_floats, string
@@ -56,6 +56,7 @@ def _learn(work: Work, plan: Plan, row: Floats, context: Octets, p: Floats) -> N
     round = work.round
     round.context = contexts.gather(work, plan, context)
     call(plan.learn, row, plan, round, p)
+    reports.note(work)
     contexts.store(work, plan, context, round.context)
 
 

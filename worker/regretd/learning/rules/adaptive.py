@@ -143,5 +143,6 @@ RULES = [
         route=route,
         asked=silence.asked,
         learn=learn,
+        outages=outages,
     )
 ]
