@@ -31,6 +31,28 @@ def per_key(metric: str, labels: str = JOB, by: str = "key") -> str:
     return f"max by ({by}) ({series(metric, labels)} and on (instance, key) {owner})"
 
 
-def recent_change(metric: str) -> str:
-    """The chosen key's change over the last few scrapes, summed over the workers that held it."""
-    return f"sum by (key) (delta({series(metric, CHOSEN_KEY)}[$__rate_interval]))"
+def recent_change(metric: str, by: str = "") -> str:
+    """The chosen key's change over the last few scrapes, summed over its workers. Blank if it began afresh in them."""
+    began_afresh = f"resets({series('learner_rounds', CHOSEN_KEY)}[$__rate_interval]) > 0"
+    return summed(f"delta({series(metric, CHOSEN_KEY)}[$__rate_interval]) unless on (instance) {began_afresh}", by)
+
+
+def ratio(part: str, whole: str) -> str:
+    """Blank where the whole is 0."""
+    return f"({part}) / ({whole} > 0)"
+
+
+def share(parts: str, whole: str) -> str:
+    """Each of several series, over a single one."""
+    return f"({parts}) / on () group_left () ({whole} > 0)"
+
+
+def per_report(metric: str) -> str:
+    """For each of the chosen key's experts, over its latest reports."""
+    return ratio(recent_change(metric, by="expert"), recent_change("learner_expert_reports", by="expert"))
+
+
+def routed_loss(by: str = "") -> str:
+    """The mean loss of the latest reports."""
+    losses, gains, reports = (per_second(f"expert_{name}_total", by) for name in ("losses", "gains", "reports"))
+    return ratio(f"{losses} - {gains}", reports)

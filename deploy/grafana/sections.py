@@ -1,9 +1,24 @@
 """What the dashboard shows, top down. A section is a list of lines, whose panels share the width."""
 
 from deploy.grafana.panels import Panel, figure, graph, ranking
-from deploy.grafana.queries import CHOSEN_KEY, JOB, per_key, per_second, percentiles, recent_change, series, total
+from deploy.grafana.queries import (
+    CHOSEN_KEY,
+    JOB,
+    per_key,
+    per_report,
+    per_second,
+    percentiles,
+    ratio,
+    recent_change,
+    routed_loss,
+    series,
+    share,
+    total,
+)
 
 LAG = f"max by (partition) ({series('lag_records')})"
+OUTAGES = total("expert_outages", by="expert")
+KEY_LOSS = ratio(recent_change("learner_loss"), recent_change("learner_rounds"))
 
 KEEPING_UP: list[list[Panel]] = [
     [
@@ -37,6 +52,71 @@ KEEPING_UP: list[list[Panel]] = [
             "s",
             "From an event's timestamp to the commit of its decision, so time spent waiting on Kafka counts.",
             percentiles(per_second("decision_latency_seconds_bucket", by="le")),
+        ),
+    ],
+]
+
+HELPING: list[list[Panel]] = [
+    [
+        graph(
+            "Traffic by expert",
+            "percentunit",
+            "Each expert's share of the losses and failures that were reported, over all routers. The less busy "
+            "names are counted together as (other).",
+            {"{{expert}}": share(per_second("expert_reports_total", by="expert"), per_second("expert_reports_total"))},
+            stacked=True,
+        ),
+        graph(
+            "Loss by expert",
+            "short",
+            "Mean loss over all routers, with failures at what they counted as. Routing helps if its line stays near "
+            "the lowest, or under that of the expert you would otherwise use. Each expert is judged on the requests "
+            "that it got, which with a context are those that suit it. If routers differ in units, see one key's.",
+            {"{{expert}}": routed_loss(by="expert"), "as routed": routed_loss()},
+        ),
+        graph(
+            "Failures by expert",
+            "percentunit",
+            "The share of each expert's reports that were failures, over all routers.",
+            {"{{expert}}": ratio(*(per_second(f"expert_{n}_total", by="expert") for n in ("failures", "reports")))},
+        ),
+        graph(
+            "Outages",
+            "short",
+            "Routers for which an expert has gone silent, or suddenly got much worse, and has not mended. These "
+            "times are marked on every graph.",
+            {"{{expert}}": OUTAGES},
+        ),
+    ],
+    [
+        graph(
+            "The key's traffic",
+            "percentunit",
+            "Each expert's share of the chosen key's reports. This line of panels needs the rule adaptive.",
+            {
+                "{{expert}}": share(
+                    recent_change("learner_expert_reports", by="expert"), recent_change("learner_rounds")
+                )
+            },
+            stacked=True,
+        ),
+        graph(
+            "The key's loss",
+            "short",
+            "Each expert's mean loss on the chosen key's latest requests, beside the router's own.",
+            {"{{expert}}": per_report("learner_expert_loss"), "as routed": KEY_LOSS},
+        ),
+        graph(
+            "The key's failures",
+            "percentunit",
+            "The share of each expert's reports that were failures, for the chosen key.",
+            {"{{expert}}": per_report("learner_expert_failures")},
+        ),
+        graph(
+            "The key's outages",
+            "none",
+            "1 while the chosen key's router holds an expert to be down.",
+            {"{{expert}}": per_key("learner_expert_down", CHOSEN_KEY, by="expert")},
         ),
     ],
 ]
@@ -108,7 +188,7 @@ ONE_KEY: list[list[Panel]] = [
             "Recent loss per round",
             "short",
             "The mean loss of the latest rounds, in the sender's units. Blank while no feedback arrives.",
-            {"loss": f"{recent_change('learner_loss')} / ({recent_change('learner_rounds')} > 0)"},
+            {"loss": KEY_LOSS},
         ),
     ],
     [
@@ -185,6 +265,7 @@ RECOVERY: list[list[Panel]] = [
 
 SECTIONS = {
     "Is it keeping up?": KEEPING_UP,
+    "Is it helping?": HELPING,
     "Is it learning?": LEARNING,
     "The chosen key": ONE_KEY,
     "What is rejected, dropped or rerouted?": REJECTIONS,

@@ -250,3 +250,24 @@ tests:
         values: 0x5
     alert_rule_test:
       - {alertname: RegretdRegretOverBound, eval_time: 3m, exp_alerts: []}
+
+  - name: an expert is down on two workers, and another only for a moment
+    interval: 1m
+    input_series:
+      - series: regretd_expert_outages{job="regretd", instance="a", expert="large"}
+        values: _ 1x4 stale
+      - series: regretd_expert_outages{job="regretd", instance="b", expert="large"}
+        values: _ 2x4 stale
+      - series: regretd_expert_outages{job="regretd", instance="a", expert="small"}
+        values: _ _ _ 1 1 stale
+      - series: regretd_expert_outages{job="regretd", instance="a", expert="(other)"}
+        values: 0x8
+    alert_rule_test:
+      - alertname: RegretdExpertDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: regretd, expert: large}
+            exp_annotations:
+              summary: The expert "large" is down for 3 of the routers.
+              runbook: docs/alerts.md#regretdexpertdown
+      - {alertname: RegretdExpertDown, eval_time: 7m, exp_alerts: []}

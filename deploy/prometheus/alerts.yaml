@@ -92,3 +92,12 @@ groups:
         annotations:
           summary: Regret is above its proven bound for {{ $value }} of the learners.
           runbook: docs/alerts.md#regretdregretoverbound
+
+      - alert: RegretdExpertDown
+        expr: sum by (job, expert) (regretd_expert_outages) > 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: The expert {{ $labels.expert | printf "%q" }} is down for {{ $value }} of the routers.
+          runbook: docs/alerts.md#regretdexpertdown

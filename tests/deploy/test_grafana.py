@@ -36,6 +36,11 @@ def test_no_query_mixes_in_another_job():
             assert not re.search(r'\bregretd_\w+\b(?!\{job="\$job")', target["expr"]), title
 
 
+def test_no_experts_name_goes_where_grafana_reads_html():
+    [marks] = dashboard()["annotations"]["list"]
+    assert "{{" not in marks["titleFormat"] + marks.get("textFormat", "")
+
+
 def test_grafana_is_told_the_real_scrape_interval():
     (source,) = read_yaml("grafana/provisioning/datasources/prometheus.yaml")["datasources"]
     assert source["jsonData"]["timeInterval"] == read_yaml("prometheus/prometheus.yaml")["global"]["scrape_interval"]

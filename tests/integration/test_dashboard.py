@@ -13,11 +13,17 @@ from pytest import approx
 
 from regretd.local.ports import LOOPBACK
 from tests.deploy.files import ALERTS_FILE, alerts, dashboard, panels
-from tests.deploy.traffic import AWKWARD_KEY, rounds, unanswered_asks
+from tests.deploy.traffic import AWKWARD_EXPERT, AWKWARD_KEY, AWKWARD_ROUTER, outage, report, rounds, unanswered_asks
 from tests.support.pipeline import Pipeline, eventually
 from tests.support.prometheus import Prometheus
 
 THRESHOLD = r" [<>] \d+"
+ROUTED = [
+    report(AWKWARD_EXPERT, 0, [AWKWARD_EXPERT, "b"]) | {"settings": {"missing_loss": 2}},
+    report("b", 0.5, "b"),
+    *outage(AWKWARD_EXPERT),
+    report("b", -1, "b"),
+]
 
 
 @dataclass
@@ -77,10 +83,10 @@ def two_workers(broker, folder):
 @pytest.fixture(scope="module")
 def scene(broker, tmp_path_factory):
     with two_workers(broker, tmp_path_factory.mktemp("dashboard")) as scene:
-        scene.play(rounds(1, seed=1))
+        scene.play([*rounds(1, seed=1), (AWKWARD_ROUTER, ROUTED[0]), (AWKWARD_ROUTER, ROUTED[1])])
         scene.settle()
         scene.pipeline.send([("experts-0", b"{"), ("experts-0", {"losses": [1]}), ("experts-1", {"losses": [1]})])
-        scene.play([*unanswered_asks(5), *rounds(40, seed=2)])
+        scene.play([*unanswered_asks(5), *rounds(40, seed=2), *((AWKWARD_ROUTER, each) for each in ROUTED[2:])])
         scene.settle()
         eventually(lambda: scene.shown("Lag") == {"": 0})
         yield scene
@@ -107,7 +113,7 @@ def assert_fleet_agrees(scene):
 
 @pytest.mark.parametrize("title", panels())
 def test_every_query_of_a_panel_returns_numbers(scene, title):
-    shown = scene.shown(title)
+    shown = scene.shown(title, AWKWARD_ROUTER if title.startswith("The key's") else AWKWARD_KEY)
     assert len(shown) >= len(panels()[title]["targets"])
     assert all(math.isfinite(value) for value in shown.values()), shown
 
@@ -131,7 +137,7 @@ def test_only_the_faults_that_were_played_raise_alerts(scene):
     def raised():
         return {labels["alertname"] for labels, _ in scene.prometheus.query("ALERTS")}
 
-    eventually(lambda: raised() == {"RegretdEventsRejected", "RegretdDecisionsEvicted"})
+    eventually(lambda: raised() == {"RegretdEventsRejected", "RegretdDecisionsEvicted", "RegretdExpertDown"})
 
 
 def test_figures_agree_with_the_decisions(scene):
@@ -139,7 +145,7 @@ def test_figures_agree_with_the_decisions(scene):
     assert scene.shown("Workers") == {"": 2}
     assert scene.shown("Over their bound") == {"": 0}
     assert scene.shown("Awaiting feedback") == {"": 2}
-    assert scene.shown("Learners by kind") == {"experts": 13, "matrix": 1, "forecasts": 1, "bandit": 1, "undecided": 1}
+    assert scene.shown("Learners by kind") == {"experts": 13, "matrix": 1, "forecasts": 1, "bandit": 2, "undecided": 1}
     assert scene.shown("Partitions") == {"running": 6, "restoring": 0}
 
 
@@ -153,6 +159,8 @@ def test_counters_agree_with_the_topics(scene):
     assert counted("rejected_events_total", "reason") == reasons
     assert {reason for reason, rate in scene.shown("Rejections").items() if rate} == set(reasons)
     assert scene.values("sum(regretd_evicted_decisions_total)") == [3]
+    assert counted("expert_failures_total", "expert") == {AWKWARD_EXPERT: 40}
+    assert scene.values("sum(regretd_expert_reports_total)") == [41 + len(ROUTED)]
 
 
 @pytest.mark.parametrize(("measure", "figure"), [("bound", "bound"), ("loss", "total_loss")])
@@ -168,6 +176,22 @@ def test_recent_loss_is_the_mean_since_the_key_was_first_scraped(scene):
     first, *_, last = (decision for decision in scene.decisions if decision["key"] == AWKWARD_KEY)
     mean = (last["total_loss"] - first["total_loss"]) / (last["round"] - first["round"])
     assert scene.shown("Recent loss per round") == approx({"loss": mean})
+
+
+def test_a_keys_experts_are_shown_since_it_was_first_scraped(scene):
+    def shown(title):
+        return scene.shown(f"The key's {title}", AWKWARD_ROUTER)
+
+    assert shown("traffic") == approx({AWKWARD_EXPERT: 140 / 241, "b": 101 / 241})
+    assert shown("loss") == approx({AWKWARD_EXPERT: 85 / 140, "b": 54 / 101, "as routed": 139 / 241})
+    assert shown("failures") == approx({AWKWARD_EXPERT: 40 / 140, "b": 0})
+    assert shown("outages") == {AWKWARD_EXPERT: 1, "b": 0}
+
+
+def test_an_outage_is_shown_and_marked(scene):
+    assert scene.shown("Outages") == {AWKWARD_EXPERT: 1, "(other)": 0}
+    [marks] = dashboard()["annotations"]["list"]
+    assert scene.prometheus.query(marks["expr"].replace("$job", "regretd")) == [({"expert": AWKWARD_EXPERT}, 1)]
 
 
 def test_no_key_is_counted_twice_after_a_worker_drops_out_and_returns(broker, tmp_path):
