@@ -2,10 +2,12 @@
 
 import json
 import random
+import re
 
 import pytest
 
 from regretd.errors import RegretdError
+from tests.deploy.traffic import outage
 from tests.support.inline import command, work
 from tests.support.pipeline import Pipeline
 
@@ -101,6 +103,21 @@ def test_one_learner_has_its_settings_and_weights(learnt):
     assert (row["weights"], row["settings"]["epsilon"]) == (learnt.latest["steady"]["distribution"], 0.5)
     assert listed(learnt, "asked")[0]["pending"] == 1
     assert sum(listed(learnt, "matrix")[0]["weights"].values()) == pytest.approx(1)
+
+
+def test_a_router_has_its_experts_figures_and_outages(pipeline):
+    events = [("k", event | {"context": {"tenant": n % 3}}) for n, event in enumerate(outage(AWKWARD))]
+    pipeline.create_topic("losses", 1)
+    pipeline.send([("k", events[0][1] | {"settings": {"missing_loss": 2}}), *events[1:]])
+    work(pipeline, len(events))
+    [row] = listed(pipeline, "k")
+    assert row["experts"] == {
+        AWKWARD: {"reports": 140, "loss": pytest.approx(85), "failures": 40, "down": True},
+        "b": {"reports": 100, "loss": pytest.approx(55), "failures": 0, "down": False},
+    }
+    shown = command(pipeline, "inspect", "k")
+    assert re.search(r"contexts +4\b.*\[bold red\].* 140 +0.607143 +40 +down", shown, re.DOTALL)
+    assert shown.replace("\n", "").isprintable()
 
 
 @pytest.mark.parametrize("arguments", [[], ["steady"], [AWKWARD]])

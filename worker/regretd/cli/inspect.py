@@ -23,7 +23,7 @@ _TABLE_ROWS = 50
 def inspect(
     key: str | None, sort: str, limit: int | None, as_json: bool, connection: Connection, topics: Topics
 ) -> None:
-    """Show a table of the learners, or one learner with its settings and weights.
+    """Show a table of the learners, or one learner with its settings, weights and, for a router, experts.
 
     It reads committed state, and needs no running worker.
     """

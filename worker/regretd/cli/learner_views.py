@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from regretd.contract.state import ANNEX
 from regretd.engine import summary
 from regretd.engine.column import Column
 from regretd.engine.records import Record
@@ -22,6 +23,7 @@ from regretd.monitoring.logs import printable
 Row = dict[str, Any]
 
 _FIGURES = ("kind", "rounds", "total_loss", "regret", "bound")
+_ROUTED = ("expert", "weight", "", "reports", "mean loss", "failures", "state")
 _BARS = 30
 _PIPED_WIDTH = 2000  # So that no key is cut short
 
@@ -59,6 +61,9 @@ def detail(state: State, key: bytes) -> Row:
     record = Record.decode(stored)
     settings = record.profile.settings.model_dump() | {"seed": record.seed}
     more = {"pending": state.count_members(key), "settings": settings, "weights": summary.weights(record)}
+    if experts := summary.experts(record):
+        more["contexts"] = state.count_members(key + ANNEX)
+        more["experts"] = {name: expert._asdict() for name, expert in experts.items()}
     return _row(key, summary.figures(Column.of([stored]))[0]) | more
 
 
@@ -78,14 +83,21 @@ def print_table(listing: Listing) -> None:
 
 
 def print_learner(row: Row) -> None:
-    facts, bars = Table.grid(padding=(0, 2)), Table.grid(padding=(0, 2))
+    facts, experts = Table.grid(padding=(0, 2)), row.get("experts")
     settings = {name: value for name, value in row["settings"].items() if value is not None}
-    for name, value in ({name: row[name] for name in ("key", *_FIGURES, "pending")} | settings).items():
+    figures = {name: row[name] for name in ("key", *_FIGURES, "pending", "contexts") if name in row}
+    for name, value in (figures | settings).items():
         facts.add_row(name, _cell(value))
+    bars = Table(*_ROUTED, box=None, pad_edge=False) if experts else Table.grid(padding=(0, 2))
     for expert, probability in islice(row["weights"].items(), _BARS):
-        bars.add_row(_cell(expert), f"{probability:.4f}", Bar(1, 0, probability, width=40))
+        bar = Bar(1, 0, probability, width=15 if experts else 40)
+        bars.add_row(_cell(expert), f"{probability:.4f}", bar, *_routed(**experts[expert]) if experts else ())
     hidden = len(row["weights"]) - _BARS
     _console().print(facts, "", bars, *[f"and {hidden:,} more; --json lists them all"] * (hidden > 0))
+
+
+def _routed(reports: int, loss: float, failures: int, down: bool) -> Iterator[Text]:
+    return map(_cell, (reports, loss / reports if reports else None, failures, "down" if down else "up"))
 
 
 def _cell(value: Any) -> Text:
