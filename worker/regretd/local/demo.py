@@ -7,6 +7,7 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from regretd.local.ports import LOOPBACK, free_port
 from regretd.local.tether import Tethered
 
 _ROUND_S = 0.01
+_MOST_DAYS_AHEAD = 20  # Or on a slow machine the outage could pass before the router had heard of it.
 _PATIENCE_S = 600  # The first start compiles the kernels.
 
 Decisions = dict[str, Parsed]
@@ -34,11 +36,11 @@ class Demo:
 
     def rounds(self, count: int | None) -> Iterator[Decisions]:
         """Feed the learners, and yield their latest decisions at each round, and once all have been decided."""
-        for _ in islice(feed.feed(self.client), count):
+        for days, _ in enumerate(islice(feed.feed(self.client), count)):
             self._pause(_ROUND_S)
+            self.wait_for(partial(self._has_decided, days - _MOST_DAYS_AHEAD))
             yield self._decisions()
-        done = [(count or 0) + 1] * len(feed.LEARNERS)
-        self.wait_for(lambda: [decision["round"] for decision in self._decisions().values()] == done)
+        self.wait_for(partial(self._has_decided, count or 0))
         yield self._decisions()
 
     def wait_for(self, condition: Callable[[], bool]) -> None:
@@ -53,6 +55,11 @@ class Demo:
         with suppress(OSError), direct.open(self.metrics_url.replace("/metrics", "/readyz"), timeout=5):
             return True
         return False
+
+    def _has_decided(self, days: int) -> bool:
+        rounds = {key: decision["round"] - 1 for key, decision in self._decisions().items()}
+        per_day = dict.fromkeys(feed.LEARNERS, 1) | {feed.ROUTER: feed.REQUESTS_PER_DAY}
+        return all(rounds.get(key, 0) >= days * each for key, each in per_day.items())
 
     def _decisions(self) -> Decisions:
         return {key: decision for key in feed.LEARNERS if (decision := self.client.decision(key))}

@@ -11,24 +11,29 @@ from rich.text import Text
 
 from regretd.contract.events import Parsed
 from regretd.local.demo import Decisions
-from regretd.local.feed import LEARNERS
+from regretd.local.digit_models import is_down
+from regretd.local.feed import LEARNERS, ROUTER
+from regretd.local.outage_view import Timeline
 
 _ROUNDS_PER_FRAME, _ROUNDS_PER_LINE = 8, 100
 
 
-def watch(console: Console, rounds: Iterable[Decisions], latest: Decisions) -> None:
-    """Keeps `latest` up to date, so that an interrupted demo can still be summed up."""
+def watch(console: Console, rounds: Iterable[Decisions], latest: Decisions, timeline: Timeline) -> None:
+    """Keeps `latest` and `timeline` up to date, so that an interrupted demo can still be summed up."""
     with Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live:
         for count, decisions in enumerate(rounds, 1):
             latest.update(decisions)
+            if ROUTER in decisions:
+                timeline.note(decisions[ROUTER])
             if console.is_terminal and count % _ROUNDS_PER_FRAME == 0:
-                live.update(_panels(latest), refresh=True)
+                live.update(Group(_panels(latest), "", timeline.chart()), refresh=True)
             elif not console.is_terminal and count % _ROUNDS_PER_LINE == 0:
                 for key, decision in latest.items():
                     weights = " ".join(f"{p:.2f}" for p in _weights(decision).values())
-                    console.out(f"{key:17} {_figures(decision)}  weights {weights}", highlight=False)
+                    down = "".join(f"  {expert} is DOWN" for expert in _down(key, decision))
+                    console.out(f"{key:17} {_figures(decision)}  weights {weights}{down}", highlight=False)
         if console.is_terminal:
-            live.update(_panels(latest))
+            live.update(Group(_panels(latest), "", timeline.chart()))
 
 
 def summary(decisions: Decisions) -> Iterator[str]:
@@ -60,11 +65,16 @@ def _panels(decisions: Decisions) -> Table:
 def _panel(key: str, decision: Parsed) -> Group:
     bars = Table.grid(padding=(0, 1))
     for expert, probability in _weights(decision).items():
-        bars.add_row(f"{expert:15}", f"{probability:.2f}", Bar(1, 0, probability, width=17, color="cyan"))
+        label, colour = (f"{expert} is DOWN", "red") if expert in _down(key, decision) else (expert, "cyan")
+        bars.add_row(f"{label:15}", f"{probability:.2f}", Bar(1, 0, probability, width=17, color=colour))
     if bound := decision["bound"]:
         share = decision["regret"] / bound
         bars.add_row("regret / bound", f"{share:.2f}", Bar(1, 0, share, width=17, color="green"))
     return Group(Text(key, "bold"), Text(LEARNERS[key], "dim"), _figures(decision), bars)
+
+
+def _down(key: str, decision: Parsed) -> list[str]:
+    return [model for model in _weights(decision) if key == ROUTER and is_down(model, decision["round"] - 1)]
 
 
 def _figures(decision: Parsed) -> str:

@@ -8,31 +8,46 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from regretd.api.client import Client
+from regretd.local import digit_models
 from regretd.signals import on_stop
 
 SAMPLES = Path(__file__).parent / "samples"
 DAYS = 1001
+ROUTER, REQUESTS_PER_DAY = "route-digits", 10
 LEARNERS = {
     "best-pollster": "sees every pollster's error",
-    "ask-one-pollster": "sees only its own pick's error",
     "blend-pollsters": "blends their figures",
+    ROUTER: "picks a model to read each digit",
     "digit-directions": "finds the main direction of digits",
 }
 
 
 def feed(client: Client) -> Iterator[None]:
-    """Send one round to each learner at each step, going round the data again when it ends."""
-    for day, image in zip(itertools.cycle(_rows("pollsters.csv")), itertools.cycle(_rows("digits.csv"))):
+    """Send a day's rounds to each learner at each step, going round the data again when it ends."""
+    table = np.loadtxt(SAMPLES / "digits.csv", delimiter=",", skiprows=1)
+    digits, images = table[:, 0], table[:, 1:]
+    requests = enumerate(itertools.cycle(digit_models.mistakes(images, digits)))
+    for day, pixels in zip(itertools.cycle(_rows("pollsters.csv")), itertools.cycle(images.tolist())):
         polls = {name: figure for name, figure in day.items() if name not in ("ordinal_date", "y")}
         errors = {name: abs(figure - day["y"]) for name, figure in polls.items()}
         client.send("best-pollster", {"losses": errors})
-        choice = client.choose("ask-one-pollster", list(polls))
-        choice.report(errors[choice.expert])
         client.send("blend-pollsters", {"forecasts": polls, "outcome": day["y"]})
-        pixels = [value for name, value in image.items() if name != "digit"]
+        for request, mistakes in itertools.islice(requests, REQUESTS_PER_DAY):
+            _route(client, request, mistakes)
         client.send("digit-directions", {"vector": pixels, "settings": {"center": True, "top": 5}})
         yield
+
+
+def _route(client: Client, request: int, mistakes: dict[str, bool]) -> None:
+    choice = client.choose(ROUTER, list(mistakes))
+    if digit_models.is_down(choice.expert, request):
+        served = {"choice": choice.expert, "probability": choice.probability, "offered": list(mistakes)}
+        client.send(ROUTER, {"failure": True, "served": served})
+    else:
+        choice.report(float(mistakes[choice.expert]))
 
 
 def _rows(name: str) -> list[dict[str, float]]:
