@@ -41,7 +41,7 @@ def test_the_demo_learns_and_ends_by_itself():
     assert "best-pollster: after 1,001 rounds, 91% on ipsos; regret -75.6, under its bound of 198.9." in output
     assert "RMSE 0.52, against 1.43 for the best pollster alone" in output
     assert re.search(r"digit-directions: after 1,001 rounds.*under its bound", output)
-    outage = re.search(r"Outage: large failed for 3,000 requests, and fell from (\d+)% to (\d+)%", output)
+    outage = re.search(r"Outage: large was down for 3,000 requests, .* fell from (\d+)% to (\d+)%", output)
     assert int(outage[1]) > 90 and int(outage[2]) < 5
     assert re.search(r"route-digits .* weights 0\.0\d 0\.9\d 0\.0\d  large is DOWN", output)
     assert "requests after it mended, it had most of the traffic again." in output

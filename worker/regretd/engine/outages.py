@@ -20,6 +20,8 @@ from regretd.learning.rule import all_rules
 def outages(records: Column) -> tuple[Integers, list[bytes | None]]:
     """Each outage's router, by its index, and its expert. One that is blocked has been dealt with, and is left out."""
     routers, positions = _down(records)
+    if not len(routers):
+        return routers, []
     names, heads = expert_names(records.data, records.starts[routers], positions), records.take(routers).fields(HEAD)
     starts = records.starts[routers] + HEAD_BYTES + 8 * (heads["numbers"] + heads["tags"]) + heads["name_bytes"]
     profiles = Column(records.data, starts, heads["profile_bytes"].astype(np.int64)).tolist()

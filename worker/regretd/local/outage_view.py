@@ -30,9 +30,8 @@ class Timeline:
         latest, lines = max(self._shares, default=0), []
         if latest >= OUTAGE.stop:
             before, after = self._share_at(OUTAGE.start), self._share_at(OUTAGE.stop)
-            lines.append(
-                f"Outage: {BEST} failed for {len(OUTAGE):,} requests, and fell from {before:.0%} to {after:.0%}."
-            )
+            fall = f"its share of the traffic fell from {before:.0%} to {after:.0%}"
+            lines.append(f"Outage: {BEST} was down for {len(OUTAGE):,} requests, and {fall}.")
         if regained := [requests for requests, share in self._shares.items() if requests > OUTAGE.stop and share > 0.5]:
             wait = regained[0] - OUTAGE.stop
             lines.append(f"Recovery: {wait:,} requests after it mended, it had most of the traffic again.")
