@@ -32,13 +32,13 @@ def outages(records: Column) -> tuple[Integers, list[bytes | None]]:
 
 
 def _down(records: Column) -> tuple[Integers, Integers]:
+    """The same, with experts by position, and whether or not they are blocked."""
     heads: Any = records.fields(HEAD)
     found = [np.zeros((2, 0), np.int64)]
     for rule in all_rules().values():
         if rule.outages:
-            fitting = np.flatnonzero(
-                (heads["kind"] == rule.kind) & (heads["numbers"] == rule.row_length(heads["size"]))
-            )
+            whole = heads["numbers"] == rule.row_length(heads["size"])  # The rule's kernel checks no bounds.
+            fitting = np.flatnonzero(whole & (heads["kind"] == rule.kind))
             bounds = np.append(0, heads["size"][fitting].cumsum())
             name, down = text.joined([rule.name]), np.zeros(bounds[-1])
             _mark_outages(records.data, records.starts[fitting], name, address_of(rule.outages), down)

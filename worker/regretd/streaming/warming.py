@@ -4,12 +4,14 @@ import contextlib
 import subprocess
 import sys
 
+import numpy as np
 from kafka.record.memory_records import MemoryRecordsBuilder
 
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.engine import actions, entries, records, running, seals, summary
 from regretd.engine.decoding import Decoder
 from regretd.engine.engine import Engine
+from regretd.engine.naming import expert_names
 from regretd.engine.outages import outages
 from regretd.engine.table import Table
 from regretd.errors import RegretdError
@@ -63,8 +65,9 @@ def _run_an_event() -> Table:
 
 
 def _summarize(table: Table) -> None:
-    """As a scrape does."""
+    """As a commit's tally and a scrape do."""
     keys, learners = table.columns()
     summary.digests(keys, table.entries.seed)
     summary.weights(records.Record.decode(learners[0] or b""))
+    expert_names(learners.data, learners.starts, np.zeros(1, np.int64))
     outages(learners)
