@@ -44,8 +44,7 @@ def feed(client: Client) -> Iterator[None]:
 def _route(client: Client, request: int, mistakes: dict[str, bool]) -> None:
     choice = client.choose(ROUTER, list(mistakes))
     if digit_models.is_down(choice.expert, request):
-        served = {"choice": choice.expert, "probability": choice.probability, "offered": list(mistakes)}
-        client.send(ROUTER, {"failure": True, "served": served})
+        choice.fail()
     else:
         choice.report(float(mistakes[choice.expert]))
 
