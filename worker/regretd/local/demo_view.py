@@ -12,7 +12,7 @@ from rich.text import Text
 from regretd.contract.events import Parsed
 from regretd.local.demo import Decisions
 from regretd.local.digit_models import is_down
-from regretd.local.feed import LEARNERS, ROUTER
+from regretd.local.feed import BLENDER, LEARNERS, ROUTER
 from regretd.local.outage_view import Timeline
 
 _ROUNDS_PER_FRAME, _ROUNDS_PER_LINE = 8, 100
@@ -42,7 +42,7 @@ def summary(decisions: Decisions) -> Iterator[str]:
         if decision["bound"] is not None:
             side = "under" if decision["regret"] <= decision["bound"] else "OVER"
             verdict = f"regret {decision['regret']:.1f}, {side} its bound of {decision['bound']:.1f}"
-        elif "forecast" in decision:
+        elif key == BLENDER:
             blend, best = (math.sqrt(loss / rounds) for loss in (decision["total_loss"], _best_loss(decision)))
             verdict = f"RMSE {blend:.2f}, against {best:.2f} for the best pollster alone"
         else:

@@ -16,10 +16,11 @@ from regretd.signals import on_stop
 
 SAMPLES = Path(__file__).parent / "samples"
 DAYS = 1001
-ROUTER, REQUESTS_PER_DAY = "route-digits", 10
+REQUESTS_PER_DAY = 10
+BLENDER, ROUTER = "blend-pollsters", "route-digits"
 LEARNERS = {
     "best-pollster": "sees every pollster's error",
-    "blend-pollsters": "blends their figures",
+    BLENDER: "blends their figures",
     ROUTER: "picks a model to read each digit",
     "digit-directions": "finds the main direction of digits",
 }
@@ -34,7 +35,7 @@ def feed(client: Client) -> Iterator[None]:
         polls = {name: figure for name, figure in day.items() if name not in ("ordinal_date", "y")}
         errors = {name: abs(figure - day["y"]) for name, figure in polls.items()}
         client.send("best-pollster", {"losses": errors})
-        client.send("blend-pollsters", {"forecasts": polls, "outcome": day["y"]})
+        client.send(BLENDER, {"forecasts": polls, "outcome": day["y"]})
         for request, mistakes in itertools.islice(requests, REQUESTS_PER_DAY):
             _route(client, request, mistakes)
         client.send("digit-directions", {"vector": pixels, "settings": {"center": True, "top": 5}})
