@@ -155,6 +155,17 @@ def test_an_expert_that_leaves_its_asks_unanswered_is_down(scraped):
     assert scraped["expert_outages"] == {"a": 1, OTHER: 0}
 
 
+def test_an_expert_that_fails_from_its_first_request_is_down(scraped):
+    served = {"choice": "new", "probability": 0.5}
+    scraped.play([*outage(failures=0), *[{"failure": True, "served": served}] * 5])
+    assert scraped["expert_outages"] == {"new": 1, OTHER: 0}
+
+
+def test_a_lasting_rise_in_all_losses_is_no_outage(scraped):
+    scraped.play([*outage(failures=0), *(report("ab"[t % 2], 9 + t % 3) for t in range(8000))])
+    assert scraped["expert_outages"] == {OTHER: 0}
+
+
 def test_outages_are_counted_in_routers_without_series_and_their_names_are_bounded(scraped):
     scraped.play((f"full{n}", {"losses": [0, 1]}) for n in range(100))
     scraped.play(outage(failures=0), "sound")

@@ -21,7 +21,10 @@ from regretd.learning.temperature import TAU
 
 _LINE_BYTES = 500_000  # Requests and contexts spill into further lines, to fit any topic that the learner fits.
 _AT_ONCE = 256  # Records
-_NOT_NEGATIVE = ("tau", "squares", "spread", "count", "peak", "cut", "widest", "root", "width", "error", "variance")
+_NOT_NEGATIVE = (
+    *("tau", "squares", "spread", "count", "peak", "cut", "widest", "root", "width", "error", "variance", "reach"),
+    *("unit", "noise", "recent_count", "old_count", "reports", "failures"),
+)
 
 
 def export(table: Table, keys: Collection[bytes] | None = None) -> Iterator[bytes]:

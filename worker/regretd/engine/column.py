@@ -43,7 +43,8 @@ class Column:
         """The start of each string, which must be long enough, as an item of this type."""
         if not len(self):
             return np.zeros(0, dtype)
-        return np.ndarray(len(self.data) - dtype.itemsize + 1, dtype, self.data, strides=(1,))[self.starts]
+        raw = np.ndarray(len(self.data) - dtype.itemsize + 1, f"V{dtype.itemsize}", self.data, strides=(1,))
+        return raw[self.starts].view(dtype)  # Gathering field by field would take five times as long.
 
     def equals(self, string: bytes) -> NDArray[np.bool_]:
         equal: NDArray[np.bool_] = self.lengths == len(string)

@@ -16,6 +16,7 @@ from regretd.learning.router.state import (
     OLD_MEAN,
     RUN,
     SURPRISE,
+    USUAL,
     vector,
 )
 
@@ -99,6 +100,6 @@ def unsettled(row: Floats, i: int) -> bool:
 
 @inlined
 def collapsed(row: Floats, i: int) -> bool:
-    """Whether it is still worse than it was, by more than the noise in a loss."""
-    worse_by = means.believed(row, i)[0] - vector(row, OLD_MEAN)[i]
+    """Whether it is still worse than it was, and than is now usual, by more than the noise in a loss."""
+    worse_by = means.believed(row, i)[0] - max(vector(row, OLD_MEAN)[i], row[USUAL])
     return bool(vector(row, OLD_COUNT)[i] > 0 and worse_by > math.sqrt(row[NOISE]))

@@ -2,80 +2,14 @@
 
 import math
 
-from regretd.jit import Floats, helper, inlined, kernel
-from regretd.learning import core
+from regretd.jit import Floats, helper, kernel
 from regretd.learning import layout as at
 from regretd.learning.layout import Plan, Round
-from regretd.learning.router import alarms, context, means, silence, state, units
+from regretd.learning.router import alarms, context, means, sampling, silence, state, units
 from regretd.learning.router.state import NOISE, vector
 from regretd.learning.rule import Rule
 
-_SHARP = 3.1
-_FLOOR = 0.35
-_OWN_VARIANCE = 0.45  # The share of a noisier expert's doubt that goes by its own variance, not the leader's
-_PROBE_EVERY, _PROBE_SLOWING = 50, 200  # Requests; and how many more must pass to add one to that
-_ALL_PROBES, _EAGEREST_PROBE = 0.25, 0.2
-_ROLL_CALL = 3
-_UNDERFLOW = 700
-
-
-@inlined
-def _estimate(row: Floats, fields: Floats, n: int, i: int) -> tuple[float, float, float]:
-    """An expert's expected loss in this context, the variance of that, and the context's part in it."""
-    (mean, count), variance = means.believed(row, i), means.variance(row, i)
-    correction, doubt = context.correction(fields, n, i, variance, row[NOISE])
-    return mean + correction, variance / (count + 0.5) + doubt, correction
-
-
-@kernel
-def route(row: Floats, offered: Floats, fields: Floats, p: Floats) -> None:
-    """Maillard sampling: a weight falls with the square of the gap to the leader, over the doubt in that gap."""
-    n, leader, on_offer = len(p), -1, 0
-    for i in range(n):
-        if not math.isnan(offered[i]):
-            p[i], on_offer = _estimate(row, fields, n, i)[0], on_offer + 1
-            if leader < 0 or (silence.silent(row, i), p[i]) < (silence.silent(row, leader), p[leader]):
-                leader = i
-    least, least_doubt, _ = _estimate(row, fields, n, max(leader, 0))
-    leader_variance, total = means.variance(row, max(leader, 0)), 0.0
-    for i in range(n):
-        if math.isnan(offered[i]) or silence.silent(row, i) > silence.silent(row, leader):
-            p[i] = 0.0
-        elif row[NOISE]:
-            noisier = max(1 - leader_variance / means.variance(row, i), 0.0)
-            doubt = _estimate(row, fields, n, i)[1] * (1 - (1 - _OWN_VARIANCE) * noisier)
-            exponent = _SHARP * (p[i] - least) ** 2 / (2 * (doubt + least_doubt))
-            p[i] = math.exp(-min(exponent, _UNDERFLOW)) * doubt / (doubt + least_doubt)
-        else:
-            p[i] = 1.0
-        total += p[i]
-
-    worth_probing, scale, total = least + 2 * math.sqrt(least_doubt), 1 / total, 0.0
-    for i in range(n):
-        if not math.isnan(offered[i]):
-            p[i] = max(p[i] * scale, _floor(row, fields, i, leader, on_offer, worth_probing))
-            total += p[i]
-    core.scale(p, 1 / total)
-
-
-@inlined
-def _floor(row: Floats, fields: Floats, i: int, leader: int, on_offer: int, worth_probing: float) -> float:
-    """An expert's least share: more if it may be about to lead again, or if its answer would show a silent leader."""
-    since_change, overdue_at = row[at.ROUNDS] - vector(row, state.CHANGED_AT)[i], vector(row, state.OVERDUE_AT)
-    floor = _FLOOR / on_offer / math.sqrt(min(since_change, means.OLD) + 16)
-    if silence.silent(row, i):
-        return max(floor, _probe(row[at.DRAWS] - overdue_at[i], on_offer))
-    if overdue_at[leader]:
-        floor = max(floor, _ROLL_CALL / max(on_offer - 1, 1) / vector(row, state.UNANSWERED)[leader])
-    as_it_was = vector(row, state.OLD_MEAN)[i]
-    if vector(row, state.OLD_COUNT)[i] and as_it_was + _estimate(row, fields, len(overdue_at), i)[2] < worth_probing:
-        floor = max(floor, min(_probe(since_change, on_offer) * math.exp(vector(row, state.ODDS)[i]), _EAGEREST_PROBE))
-    return floor
-
-
-@inlined
-def _probe(since: float, on_offer: int) -> float:
-    return min(1 / (_PROBE_EVERY + since / _PROBE_SLOWING), _ALL_PROBES / on_offer)
+_HOPELESS = 0.8  # Failures, as a share of the reports and one more
 
 
 @kernel
@@ -102,7 +36,7 @@ def learn(row: Floats, plan: Plan, round: Round, p: Floats) -> None:
 @helper
 def _learn_of(row: Floats, plan: Plan, fields: Floats, n: int, i: int, loss: float) -> bool:
     """The mean learns what the context does not explain, and the reverse. Returns whether the loss was believed."""
-    plain = loss - _estimate(row, fields, n, i)[2] - context.common(fields, n)
+    plain = loss - sampling.estimate(row, fields, n, i)[2] - context.common(fields, n)
     alarms.watch(row, i, plain)
     (mean, count), variance, noise = means.believed(row, i), means.variance(row, i), row[NOISE]
     believed, most = not alarms.in_burst(row, i), alarms.WILD * math.sqrt(min(variance, noise))
@@ -119,18 +53,19 @@ def _learn_of(row: Floats, plan: Plan, fields: Floats, n: int, i: int, loss: flo
 @helper
 def _estimate_regrets(row: Floats, plan: Plan, round: Round) -> None:
     regrets = vector(row, state.REGRETS)
-    chosen = _estimate(row, round.context, len(regrets), round.choice)[0]
+    chosen = sampling.estimate(row, round.context, len(regrets), round.choice)[0]
     for i in range(len(regrets)):
         if not math.isnan(round.offered[i]):
-            regrets[i] += (chosen - _estimate(row, round.context, len(regrets), i)[0]) * row[state.UNIT]
+            regrets[i] += (chosen - sampling.estimate(row, round.context, len(regrets), i)[0]) * row[state.UNIT]
         regrets[i] *= plan.decay
 
 
 @kernel
 def outages(row: Floats, down: Floats) -> None:
-    """1 for each expert that has gone silent or collapsed, and has not mended."""
+    """1 for each expert that has gone silent or collapsed and has not mended, or that has hardly ever worked."""
     for i in range(len(down)):
-        down[i] = silence.silent(row, i) or alarms.collapsed(row, i)
+        failures, reports = vector(row, state.FAILURES)[i], vector(row, state.REPORTS)[i]
+        down[i] = silence.silent(row, i) or alarms.collapsed(row, i) or failures > _HOPELESS * (reports + 1)
 
 
 RULES = [
@@ -140,7 +75,7 @@ RULES = [
         default=True,
         numbers=state.NUMBERS,
         vectors=state.VECTORS,
-        route=route,
+        route=sampling.route,
         asked=silence.asked,
         learn=learn,
         outages=outages,
