@@ -1,16 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WITH_SERVERS := tests/deploy tests/integration tests/local
 
-.PHONY: demo test quick lint check-deploy generated
+.PHONY: demo test quick with-servers lint check-deploy generated
 
 demo: .venv/demo-installed  ## Watch four learners work through a local Kafka
 	@$(BIN)/regretd demo
 
+# Tests with servers mostly wait, so the others run beside them.
 test: .venv/dev-installed  ## Every test, on a real Kafka and a real Prometheus
+ifdef ARGS
 	$(BIN)/pytest $(ARGS)
+else
+	$(BIN)/python -m regretd.compile
+	$(MAKE) --jobs 2 --output-sync --keep-going quick with-servers
+endif
 
 quick: .venv/dev-installed  ## The tests that need no server
-	$(BIN)/pytest --ignore tests/integration --ignore tests/deploy --ignore tests/local $(ARGS)
+	nice $(BIN)/pytest $(addprefix --ignore ,$(WITH_SERVERS)) $(ARGS)
+
+with-servers: .venv/dev-installed  ## The others
+	$(BIN)/pytest $(WITH_SERVERS) $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

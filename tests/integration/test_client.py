@@ -174,6 +174,7 @@ def connections(client_process, broker):
 
 def test_forked_children_go_on_by_themselves_and_deliver_without_closing(running, broker):
     results = forking.SimpleQueue()
+    gc.collect()  # Collecting an earlier test's confluent-kafka clients would crash a child, which lacks their threads.
 
     def child():
         gc.collect()
