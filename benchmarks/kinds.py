@@ -50,7 +50,8 @@ def round_of(kind: str, rng: np.random.Generator, n: int) -> list[dict]:
 
 
 def settings_of(kind: str) -> dict:
-    return {"hedge": {"epsilon": 0.1}, "top vector": {"top": 3}}.get(kind, {})
+    routers = {name: {"rule": "adahedge"} for name in ("served loss", "ask, loss")}  # contexts.py times the default.
+    return ({"hedge": {"epsilon": 0.1}, "top vector": {"top": 3}} | routers).get(kind, {})
 
 
 def events_of(kind: str, n: int, count: int, keys: int) -> Iterator[tuple[str, dict]]:
