@@ -10,13 +10,14 @@ from kafka.partitioner.default import murmur2
 
 NAMES = ("a", "b", "c", "d")
 SHARES = {"a": {"max": 0.5}, "d": {"min": 0.3}}
+TWO_ACTIONS = b'{"losses": [0, 1], "ask": true}'  # Its rejection lists the routers' actions too.
 BAD_EVENTS = (
     None,
     b"",
     b'{"losses": [0.1,',
     b'{"losses": [NaN, 0, 1]}',
     b'{"losses": [1e300, 0, 1]}',
-    b'{"losses": [0, 1], "ask": true}',
+    TWO_ACTIONS,
     b'{"matrix": [[0, 1], [0, 0]]}',
     b'{"loss": 0.5, "id": "never asked"}',
     b'{"key": "another", "ask": true}',
@@ -41,6 +42,7 @@ class Traffic:
         kinds = (self._listed, self._named, self._routed, self._forecast, self._matrix, self._vector)
         kinds = [kind for kind in kinds if routers or kind != self._routed]
         self._learners = [(b"key-%d" % number, kinds[number % len(kinds)], deque(maxlen=6)) for number in range(keys)]
+        self._bad_events = [bad for bad in BAD_EVENTS if routers or bad != TWO_ACTIONS]
         self._sent = 0
 
     def __iter__(self):
@@ -52,7 +54,7 @@ class Traffic:
         self._sent += 1
         event, mishap = kind(waiting), chance()
         if mishap < 0.01:
-            return self._place(key, self._random.choice(BAD_EVENTS))
+            return self._place(key, self._random.choice(self._bad_events))
         if mishap < 0.02:
             event = {"delete": True}
         elif mishap < 0.04:
