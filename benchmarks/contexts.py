@@ -1,17 +1,13 @@
 """CPU time per routing report, by the number of context values: `python -m benchmarks.contexts`."""
 
 import time
-from pathlib import Path
 from statistics import median
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import orjson
 
 import regretd
-from benchmarks.kinds import through_replay, through_run
-from regretd.local.broker import Broker
-from tests.support.pipeline import Pipeline
+from benchmarks.kinds import one_worker, through_replay, through_run
 
 EXPERTS, EVENTS, REPEATS = [f"model-{i}" for i in range(10)], 400_000, 3
 
@@ -35,13 +31,7 @@ def through_api(events: list[dict]) -> float:
 
 
 if __name__ == "__main__":
-    with (
-        TemporaryDirectory() as folder,
-        Broker(Path(folder, "kafka")) as broker,
-        Pipeline(broker.address, Path(folder), show_logs=False) as pipeline,
-    ):
-        path = Path(folder, "events.jsonl")
-        pipeline.start("--session-timeout-ms", 60_000)
+    with one_worker() as (pipeline, path):
         print(f"CPU us an event\n{'values':>7} {'run':>8} {'replay':>8} {'API':>8}")
         for values in (0, 100, 100_000):
             events = reports(values)
@@ -54,4 +44,3 @@ if __name__ == "__main__":
                 median(through_api(events) for _ in range(REPEATS)),
             )
             print(f"{values:7}", *(f"{1e6 * each / EVENTS:8.2f}" for each in seconds), flush=True)
-        broker.kill()

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import redirect_stdout
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -66,6 +66,19 @@ def events_of(kind: str, n: int, count: int, keys: int) -> Iterator[tuple[str, d
         yield from ((name, pool[(turn // steps + i) % 101][turn % steps] | request) for i, name in enumerate(names))
 
 
+@contextmanager
+def one_worker() -> Iterator[tuple[Pipeline, Path]]:
+    """On a broker of its own, with a place for the file that `replay` reads."""
+    with (
+        TemporaryDirectory() as folder,
+        Broker(Path(folder, "kafka")) as broker,
+        Pipeline(broker.address, Path(folder), show_logs=False) as pipeline,
+    ):
+        pipeline.start("--session-timeout-ms", 60_000)
+        yield pipeline, Path(folder, "events.jsonl")
+        broker.kill()
+
+
 def through_run(pipeline: Pipeline, events: list[tuple[str, dict]]) -> float:
     [worker] = pipeline.workers
     process = psutil.Process(worker.process.pid)
@@ -111,14 +124,8 @@ def through_api(kind: str, n: int, count: int) -> float:
 
 
 if __name__ == "__main__":
-    with (
-        TemporaryDirectory() as folder,
-        Broker(Path(folder, "kafka")) as broker,
-        Pipeline(broker.address, Path(folder), show_logs=False) as pipeline,
-    ):
+    with one_worker() as (pipeline, path):
         threadpool_limits(1)
-        path = Path(folder, "events.jsonl")
-        pipeline.start("--session-timeout-ms", 60_000)
         print(f"CPU us an event\n{'kind':15} {'size':>5} {'run':>8} {'replay':>8} {'API':>8}")
         for kind, sizes in KINDS.items():
             for n, count in sizes.items():
@@ -130,4 +137,3 @@ if __name__ == "__main__":
                     1e6 * median(through_api(kind, n, count // 5) for _ in range(3)) / (count // 5),
                 )
                 print(f"{kind:15} {n:5}", *(f"{each:8.2f}" for each in us), flush=True)
-        broker.kill()
