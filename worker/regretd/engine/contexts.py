@@ -3,7 +3,7 @@
 A context is the names of its fields and their values, in turn.
 """
 
-from regretd.engine import entries, records, text
+from regretd.engine import entries, records, requests, text
 from regretd.engine import events as e
 from regretd.engine.column import NULL
 from regretd.engine.entries import ANNEX_END
@@ -11,7 +11,7 @@ from regretd.engine.records import CELLS, FIGURES, REQUEST_HEAD_BYTES, SERIAL, T
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Work, form, names, spare, spare_floats, string
 from regretd.errors import Unfit
-from regretd.jit import Floats, Octets, helper, inlined
+from regretd.jit import Floats, Octets, helper
 from regretd.jit.memory import part, put
 from regretd.learning import core
 from regretd.learning.layout import CELL, CONTEXT_HEAD, Plan
@@ -94,7 +94,7 @@ def _read(work: Work, key: Octets, numbers: Floats) -> None:
     slot = entries.find(work.table, key)
     if slot == NOWHERE:
         return
-    stored, tags, position = _numbers(work, slot), records.tags_of(work.record), 0
+    stored, tags, position = requests.numbers_in(work, slot), records.tags_of(work.record), 0
     put(numbers, 0, part(stored, FIGURES, _PAIR))
     for at in range(CELLS, len(stored) - CELL, TAGGED_CELL):
         while _PAIR + CELL * position < len(numbers) and records.tag(tags, position) < stored[at]:
@@ -113,7 +113,7 @@ def _write(work: Work, annex: int, key: Octets, numbers: Floats) -> None:
     held = 0 if slot == NOWHERE else table.slots[slot].value_bytes
     if size > held and (table.kept_bytes >= work.max_state_bytes or len(key) + size > work.max_record_bytes):
         return
-    serial = _numbers(work, table.slots[annex].older)[SERIAL] + 1 if table.slots[annex].members else 0.0
+    serial = requests.numbers_in(work, table.slots[annex].older)[SERIAL] + 1 if table.slots[annex].members else 0.0
     if size == held:
         entries.renew(table, slot)
     else:
@@ -125,8 +125,3 @@ def _write(work: Work, annex: int, key: Octets, numbers: Floats) -> None:
         if cells[at] > 0:
             stored[end] = records.tag(tags, at // CELL)
             end = put(stored, end + 1, part(cells, at, CELL))
-
-
-@inlined
-def _numbers(work: Work, slot: int) -> Floats:
-    return records.numbers_of(entries.value_of(work.table, slot))
