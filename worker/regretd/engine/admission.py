@@ -34,8 +34,8 @@ def state_wants(work: Work, action: int) -> None:
     """Set the kind, size and names that the event wants of its learner. UNDECIDED stands for any scalar kind."""
     shape, given = form(work, e.VALUES), numbers(work, e.VALUES)
     work.kind, work.size, work.names = ANY, ANY, e.VALUES if shape == e.NAMED else ANY
-    if action in (e.LOSSES, e.FORECASTS, e.BACKTEST):
-        work.kind = at.EXPERTS if action == e.LOSSES else at.FORECASTS if action == e.FORECASTS else at.BANDIT
+    if action in (e.LOSSES, e.FORECASTS):
+        work.kind = at.EXPERTS if action == e.LOSSES else at.FORECASTS
         work.size = len(given) if shape == e.PLAIN else ANY
     elif action in (e.MATRIX, e.VECTOR):
         if shape == e.ODD:
@@ -57,6 +57,7 @@ def state_wants(work: Work, action: int) -> None:
             raise Unfit("wrong_shape", "ask offers no expert; offer at least one")
         work.kind = at.MATRIX if shape == e.DIMENSION else at.UNDECIDED
         work.size = int(min(given[0], _LARGEST_SIZE)) if shape >= e.EXPERTS else ANY
+        work.size = len(given) if shape == e.PRESENT else work.size
 
 
 @helper

@@ -49,7 +49,7 @@ class Case:
 
     @property
     def action(self) -> str:
-        return (self.event.actions or ("losses",))[0]  # A backtest has losses.
+        return self.event.actions[0]
 
     @property
     def given(self) -> Any:

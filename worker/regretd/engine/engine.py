@@ -14,7 +14,7 @@ from regretd.contract.events import ACTIONS
 from regretd.contract.rejections import Rejection, shown, too_large
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import Damaged, NewerFormat
-from regretd.engine import actions, entries, reports, reshaping, running, upkeep, writing
+from regretd.engine import actions, entries, reports, reshaping, running, transcript, upkeep, writing
 from regretd.engine import events as e
 from regretd.engine.case import Case
 from regretd.engine.column import Column
@@ -24,7 +24,7 @@ from regretd.engine.events import Events
 from regretd.engine.parsing import blame
 from regretd.engine.profile import Profile
 from regretd.engine.table import Table
-from regretd.engine.work import REPLY, REPORT, Needs, Work
+from regretd.engine.work import LINE, REPLY, REPORT, Needs, Work
 from regretd.errors import BadEvent, BadSettings, Unfit
 from regretd.jit import Integers
 from regretd.jit.structs import compiled
@@ -72,6 +72,7 @@ class Engine:
         }
         work.scratch, work.answers = np.empty(1024, np.uint8), np.empty(1024)
         work.reports = np.empty(1024 if tally else 0, REPORT)
+        work.lines, work.cells = np.empty(0, LINE), np.empty(0)
 
     def process(
         self, keys: Column, values: Column, origins: Integers | None = None, default_key: bytes | None = None
@@ -84,20 +85,33 @@ class Engine:
 
     def apply(self, events: Events, origins: Integers | None = None, first: int = 0) -> Iterator[Results]:
         """A slice of bounded work at a time: a small event can have a large decision. Indices count from `first`."""
-        work, start = self.work, 0
+        start = 0
         while start < len(events):
             with self.table.lock:
-                self.begin(events, start, origins)
-                while True:
-                    try:
-                        self.proceed()
-                        break
-                    except Exception as error:
-                        events.reject(work.event, blame(error, events[work.event].string(e.KEY)))
-                        work.spent += _STOP_WORK
+                self._slice(events, start, origins)
                 results = self._results(start, first)
-            start = work.event
+            start = self.work.event
             yield results
+
+    def transcribe(self, events: Events) -> Iterator[transcript.Transcript]:
+        """As `apply`, but it tells what was learnt and writes no decisions. An engine does only one of the two."""
+        work, start = self.work, 0
+        if not len(work.lines):
+            work.lines, work.cells = np.empty(1024, LINE), np.empty(1024)
+        while start < len(events):
+            self._slice(events, start, None)
+            rejections, start = self._rejections(start, 0), work.event
+            yield transcript.take(work, events, rejections)
+
+    def _slice(self, events: Events, start: int, origins: Integers | None) -> None:
+        work = self.work
+        self.begin(events, start, origins)
+        while True:
+            try:
+                return self.proceed()
+            except Exception as error:
+                events.reject(work.event, blame(error, events[work.event].string(e.KEY)))
+                work.spent += _STOP_WORK
 
     def begin(self, events: Events, start: int = 0, origins: Integers | None = None) -> None:
         """Start a slice."""
@@ -118,6 +132,7 @@ class Engine:
         except BaseException as error:
             running.abandon(work)
             reports.undo(work)
+            transcript.undo(work)
             if isinstance(error, Damaged):
                 key = shown(self._events[work.event].string(e.KEY).decode())
                 remedy = "" if isinstance(error, NewerFormat) else ". Stop the workers and run `regretd reset`"
@@ -135,6 +150,7 @@ class Engine:
             self._measure()
             return
         reports.undo(work)
+        transcript.undo(work)
         if work.table.noted > work.attempt:
             entries.undo(work.table, work.attempt)
         if isinstance(stop, Full):
@@ -156,7 +172,7 @@ class Engine:
         work = self.work
         if array == "scratch":
             work.scratch = np.empty(2 * work.scratch_used, np.uint8)
-        elif array in ("answers", "reports"):
+        elif array in ("answers", "reports", "lines", "cells"):
             full = getattr(work, array)
             setattr(work, array, np.concatenate((full, np.empty_like(full))))
         else:
@@ -166,7 +182,6 @@ class Engine:
         """The event's decision may be too long, which only writing it can tell."""
         work = self.work
         replies = work.replies[work.replied : work.replied + 1].copy()
-        replies["action"][replies["action"] == e.BACKTEST] = e.ASK
         answer = work.answers[work.answered : work.answered + replies["answers"][0]]
         origins = None if self._origins is None else self._origins[replies["event"]]
         if (length := writing.write(work, replies, answer, origins).lengths[0]) > self.limits.max_record_bytes:
@@ -174,24 +189,27 @@ class Engine:
         running.accept(work)
 
     def _results(self, start: int, first: int) -> Results:
-        work, events, origins = self.work, self._events, self._origins
+        work, origins = self.work, self._origins
         replies = work.replies[: work.replied]
         accepted = replies["event"]
         decisions = writing.write(
             work, replies, work.answers[: work.answered], None if origins is None else origins.take(accepted, 0)
         )
-        rejections = []
-        for index in sorted(index for index in events.faults if start <= index < work.event):
+        counts = zip(ACTIONS, np.bincount(replies["action"]).tolist(), strict=False)
+        done = Counter({action: count for action, count in counts if count})
+        evicted, rejections = int(replies["evicted"].sum()), self._rejections(start, first)
+        return Results(first + work.event, first + accepted, decisions, rejections, done, evicted, reports.take(work))
+
+    def _rejections(self, start: int, first: int) -> list[tuple[int, Rejection]]:
+        events, origins, rejections = self._events, self._origins, []
+        for index in sorted(index for index in events.faults if start <= index < self.work.event):
             rejection = self.decoder.parser.rejection(
                 events.faults[index], events[index].string(e.KEY), events.sent(index)
             )
             if origins is not None:
                 rejection.partition, rejection.offset = origins[index].tolist()
             rejections.append((first + index, rejection))
-        counts = zip(ACTIONS, np.bincount(replies["action"]).tolist(), strict=False)
-        done = Counter({action: count for action, count in counts if count})
-        evicted = int(replies["evicted"].sum())
-        return Results(first + work.event, first + accepted, decisions, rejections, done, evicted, reports.take(work))
+        return rejections
 
 
 class _Plans:

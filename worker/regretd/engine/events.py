@@ -20,9 +20,9 @@ from regretd.jit import Floats, Integers, Item, Octets, helper, inlined, kernel
 from regretd.jit.memory import floats, item, part, put
 from regretd.jit.structs import Struct
 
-# Actions, in the order of ACTIONS. A backtest is an ask among the experts present, and then its choice's loss.
-LOSSES, MATRIX, VECTOR, LOSS, FAILURE, FORECASTS, OUTCOME, ASK, RETIRE, CONFIGURE, RESTORE, DELETE, BACKTEST = range(13)
-BLAME = BACKTEST + 1  # What an eviction does
+# Actions, in the order of ACTIONS.
+LOSSES, MATRIX, VECTOR, LOSS, FAILURE, FORECASTS, OUTCOME, ASK, RETIRE, CONFIGURE, RESTORE, DELETE = range(12)
+BLAME = DELETE + 1  # What an eviction does
 UPKEEP = ACTIONS[RETIRE:]
 
 # Columns. VALUES is what an action gives for its experts, LONE a loss or an outcome, and SERVED only a mark.
@@ -31,8 +31,9 @@ KEY, ID, SOURCE, SEQ, SETTINGS, CONTEXT, VALUES, LONE, SERVED = range(9)
 DISTRIBUTION, CHOICE, PROBABILITY, OFFERED, FORECAST = range(SERVED + 1, COLUMNS)
 SERVED_FIELDS = ("distribution", "choice", "probability", "offered", "forecast")
 
-# The forms that a column can take. COMPLEX has all the real parts first, and the last three are an ask's.
-ABSENT, PLAIN, NAMED, SQUARE, COMPLEX, ODD, ALL, EXPERTS, DIMENSION = range(9)
+# The forms that a column can take. COMPLEX has all the real parts first, and the last four are an ask's.
+# PRESENT is a backtest's: a number for each expert, and NaN for those that are not on offer.
+ABSENT, PLAIN, NAMED, SQUARE, COMPLEX, ODD, ALL, PRESENT, EXPERTS, DIMENSION = range(10)
 
 # An event has a bit for each action, four bits of form for each column, and a span of numbers and text in each.
 HEAD = np.dtype([("forms", np.int64), ("actions", np.int32), ("skip", np.int32)])
@@ -92,15 +93,14 @@ class Events:
         events.arrays.text = np.concatenate([*texts, np.zeros(_SLACK, np.uint8)])
         return events
 
-    def asked_first(self) -> "Events":
-        """In place of each `losses`, an `ask` among the experts present, and a `loss` that is the choice's number."""
-        events = Events(0, 0, 0, lambda step: self.sent(step // 2))
-        events.faults, arrays = {2 * index: fault for index, fault in self.faults.items()}, events.arrays
-        arrays.heads, arrays.spans = self.arrays.heads.repeat(2), self.arrays.spans.repeat(2, axis=0)
-        arrays.numbers, arrays.text = np.append(self.arrays.numbers, 0.0), self.arrays.text
-        arrays.heads["actions"][::2], arrays.heads["actions"][1::2] = 1 << ASK, 1 << LOSS
-        arrays.heads["forms"][1::2] |= PLAIN << 4 * LONE
-        arrays.spans[1::2, LONE] = len(self.arrays.numbers), 1, 0, 0
+    def take(self, indices: Integers) -> "Events":
+        """They share these events' numbers and text."""
+        events, arrays = Events(0, 0, 0, lambda index: self.sent(indices.item(index))), self.arrays
+        events.arrays.heads, events.arrays.spans = arrays.heads.take(indices), arrays.spans.take(indices, 0)
+        events.arrays.numbers, events.arrays.text = arrays.numbers, arrays.text
+        for mine, theirs in ((self.faults, events.faults), (self.parsed, events.parsed)):
+            for index in np.flatnonzero(np.isin(indices, [*mine])).tolist() if mine else ():
+                theirs[index] = mine[indices.item(index)]  # type: ignore[assignment]
         return events
 
     def __len__(self) -> int:
@@ -293,7 +293,6 @@ _ENCODERS: dict[str, Callable[[Any], bytes]] = {
     "forecasts": partial(_per_expert, _tag(VALUES, FORECASTS)),
     "outcome": partial(_number, _tag(LONE, OUTCOME)),
     "ask": partial(_question, _tag(VALUES, ASK)),
-    "backtest": partial(_per_expert, _tag(VALUES, BACKTEST)),
     **{name: partial(_left_to_python, _tag(VALUES, ACTIONS.index(name))) for name in UPKEEP},
     "key": partial(_string, _tag(KEY)),
     "id": partial(_string, _tag(ID)),

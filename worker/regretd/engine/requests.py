@@ -39,6 +39,11 @@ def numbers_in(work: Work, request: int) -> Floats:
     return records.numbers_of(entries.value_of(work.table, request))
 
 
+@inlined
+def serial_of(work: Work, request: int) -> float:
+    return 0.0 if request == NOWHERE else float(numbers_in(work, request)[SERIAL])
+
+
 @helper
 def spend(work: Work, request: int) -> None:
     if request != NOWHERE:

@@ -18,6 +18,10 @@ ANY = -1  # Kind, size or column
 # A reply is all of a decision but its numbers, which are its answer.
 REPLY = np.dtype([(name, np.int64) for name in ("event", "action", "record", "answers", "leaders", "evicted")])
 REPORT = np.dtype([(name, np.int64) for name in ("event", "record", "choice", "failed")] + [("loss", np.float64)])
+LINE = np.dtype(  # Of the transcript, which explains it
+    [(name, np.int64) for name in ("event", "record", "kind", "loss_function", "served", "choice", "first", "count")]
+    + [(name, np.float64) for name in ("serial", "loss", "played", "outcome", "probability")]
+)
 
 
 class Needs(Exception):
@@ -42,6 +46,9 @@ class Work(Struct):
     answered: int
     reports: Annotated[NDArray[Any], REPORT]  # Empty unless the engine keeps a tally
     reported: int
+    lines: Annotated[NDArray[Any], LINE]  # Empty unless the engine keeps a transcript
+    lines_used: int
+    cells: Floats
     uniform: float  # Unless 0, what an ask draws with, in place of its learner's next random number
     one_thread: int  # Whether BLAS is held to one
 

@@ -92,10 +92,11 @@ class Round(Struct):
     blend: float  # The learner's own
     forecast: float  # What was served
     outcome: float
-    notes: Floats  # What the rule noted when it blended
+    notes: Floats  # What the rule noted when it blended; or room for a copy of the loss matrix, if one is wanted
 
     draws: int  # For a matrix learner: whether to draw,
     memo: Floats  # where to leave rho and the draw, or find them for a repeat,
     fault: float  # and the figure and the entry that a rejection names
     line: int
     column: int
+    variance: float  # Of its vector

@@ -14,7 +14,6 @@ KERNELS = {
     e.MATRIX: matrix.any_action,
     **dict.fromkeys((e.LOSS, e.FAILURE), routing.report),
     e.BLAME: routing.blame,
-    e.BACKTEST: routing.backtest,
     e.ASK: asking.ask,
     **dict.fromkeys((e.FORECASTS, e.OUTCOME), blending.forecasts),
     **dict.fromkeys((e.RETIRE, e.CONFIGURE, e.RESTORE), asking.report),

@@ -2,10 +2,10 @@
 
 import math
 
-from regretd.engine import admission, answers, contexts, records, requests, serving
+from regretd.engine import admission, answers, contexts, records, requests, serving, transcript
 from regretd.engine import events as e
 from regretd.engine.text import NOWHERE
-from regretd.engine.work import Work, form, spare_floats
+from regretd.engine.work import Work, form, numbers, spare_floats
 from regretd.errors import Unfit
 from regretd.jit import Floats, helper, kernel
 from regretd.jit.memory import part
@@ -22,6 +22,8 @@ def ask(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
     repeats, offered = remembers and request != NOWHERE, serving.everyone(plan, row, len(p))
     if form(work, e.VALUES) in (e.PLAIN, e.NAMED):
         offered = admission.experts_in(work, e.VALUES, not repeats)
+    elif form(work, e.VALUES) == e.PRESENT:
+        offered = numbers(work, e.VALUES)
     if repeats:
         _repeat(work, plan, p, request)
         return
@@ -37,8 +39,9 @@ def ask(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
         requests.remember(
             work, p, choice, p[choice], requests.as_notes(work, context if wanted else part(context, 0, 0))
         )
-        if plan.asked:
+        if plan.asked and not form(work, e.LONE):  # A log will answer for its own choice, not for this one.
             call(plan.asked, row, choice)
+        transcript.request(work)
 
 
 @helper

@@ -3,7 +3,7 @@
 import math
 
 from regretd.contract.state import Damaged
-from regretd.engine import admission, answers, requests
+from regretd.engine import admission, answers, requests, transcript
 from regretd.engine import events as e
 from regretd.engine.records import MISFIT
 from regretd.engine.text import NOWHERE
@@ -42,13 +42,16 @@ def forecasts(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> N
         if form(work, e.SERVED):
             admission.check_served(work, 1 << e.FORECAST, 0)
             round.forecast = numbers(work, e.FORECAST)[0]
+        serial, before = requests.serial_of(work, request) * remembered, row[at.LOSS]
         call(plan.learn, row, plan, round, p)
+        transcript.feedback(work, plan, round.forecasts, serial, before, round.forecast, round.outcome)
         requests.spend(work, request)
     else:
         row[at.DRAWS] += 1
         if form(work, e.ID):
             requests.make_room(work, plan, request)
             requests.remember(work, round.forecasts, at.NOT_DRAWN, round.forecast, round.notes)
+            transcript.request(work)
     answers.scalar(work, plan, work.action, p, p, at.NOT_DRAWN, round.forecast)
     if work.action == e.FORECASTS:
         _mark_set_aside(work, plan, len(p))

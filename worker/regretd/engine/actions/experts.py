@@ -1,6 +1,6 @@
 """`losses`: every expert's loss is seen."""
 
-from regretd.engine import admission, answers, requests
+from regretd.engine import admission, answers, requests, transcript
 from regretd.engine import events as e
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Work, form, spare_floats
@@ -8,6 +8,7 @@ from regretd.jit import Floats, kernel
 from regretd.jit.memory import part
 from regretd.jit.structs import call
 from regretd.learning import core
+from regretd.learning import layout as at
 from regretd.learning.layout import Plan
 
 
@@ -21,7 +22,9 @@ def losses(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None
     elif request != NOWHERE:
         round.distribution = spare_floats(work, len(p))
         requests.recall(work, request, round.distribution)
+    serial, before = requests.serial_of(work, request), row[at.LOSS]
     requests.spend(work, request)
     call(plan.learn, row, plan, round, p)
+    transcript.feedback(work, plan, round.losses, serial, before, 0.0, 0.0)
     choice = core.draw(row, p)
     answers.scalar(work, plan, e.LOSSES, p, p, choice, p[choice])

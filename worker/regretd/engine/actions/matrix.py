@@ -1,7 +1,9 @@
 """Every action, for a matrix learner."""
 
+import math
+
 from regretd.contract.state import Damaged
-from regretd.engine import admission, answers, requests
+from regretd.engine import admission, answers, requests, transcript
 from regretd.engine import events as e
 from regretd.engine.records import CHANCE, MISFIT, SERVED
 from regretd.engine.text import NOWHERE
@@ -38,6 +40,7 @@ def any_action(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> 
     count = plan.parts * n + (leaders * (plan.parts * n + 2) if leaders else plan.parts * n * n)
     count += leaders > 0 and work.action == e.VECTOR
     answer = answers.begin(work, work.action, at.ANSWER_HEADER + count, leaders)
+    round.notes, before = spare_floats(work, plan.parts * n * n * learns * transcript.is_kept(work)), row[at.LOSS]
     call(plan.step, row, plan, round, answer)
     if learns and form(work, e.SERVED):  # Only now, so that a fault in the matrix itself is named first.
         _check_served(work)
@@ -50,7 +53,10 @@ def any_action(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> 
     work.spent += plan.parts**2 * n**3 // 8
     if remembers:
         requests.store(work, round.memo, 0.0, round.probability)
+        transcript.request(work)
     elif learns:
+        variance = round.variance if work.action == e.VECTOR else math.nan
+        transcript.feedback(work, plan, round.notes, requests.serial_of(work, request), before, 0.0, variance)
         requests.spend(work, request)
 
 

@@ -1,13 +1,15 @@
 """`loss` and `failure`: only what came of the chosen expert is seen."""
 
-from regretd.engine import admission, answers, contexts, records, reports, requests, serving, text
+import math
+
+from regretd.engine import admission, answers, contexts, records, reports, requests, serving, text, transcript
 from regretd.engine import events as e
 from regretd.engine.text import NOWHERE
 from regretd.engine.work import Needs, Work, form, numbers, spare_floats, string
 from regretd.errors import Unfit
 from regretd.jit import Floats, Octets, helper, kernel
+from regretd.jit.memory import part
 from regretd.jit.structs import call
-from regretd.learning import core
 from regretd.learning import layout as at
 from regretd.learning.layout import Plan
 
@@ -15,17 +17,19 @@ from regretd.learning.layout import Plan
 @kernel
 def report(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
     round, context = work.round, contexts.of_event(work)
-    round.serial = 0.0
+    round.serial, round.losses, round.distribution = 0.0, part(p, 0, 0), part(p, 0, 0)
     if request != NOWHERE:
-        round.offered = spare_floats(work, len(p))
+        round.offered = round.distribution = spare_floats(work, len(p))
         requests.recall(work, request, round.offered)
         context = context if len(context) else requests.context_in(round.notes)
     if form(work, e.SERVED):
         _take_served(work, plan, row, len(p))
     elif request == NOWHERE:
         raise Unfit("unknown_id", "{unknown_id}")
-    elif form(work, e.VALUES) and round.choice >= 0:
-        numbers(work, e.LONE)[0] = admission.aligned(work, e.VALUES)[0][round.choice]
+    elif form(work, e.VALUES) and round.choice >= 0:  # A backtest
+        named = form(work, e.VALUES) == e.NAMED
+        round.losses = admission.aligned(work, e.VALUES)[0] if named else numbers(work, e.VALUES)
+        numbers(work, e.LONE)[0] = round.losses[round.choice]
     round.failed = work.action == e.FAILURE
     round.loss = plan.missing_loss if round.failed else admission.lone(work, plan)
     requests.spend(work, request)
@@ -54,31 +58,31 @@ def _take_served(work: Work, plan: Plan, row: Floats, n: int) -> None:
 @helper
 def _learn(work: Work, plan: Plan, row: Floats, context: Octets, p: Floats) -> None:
     round = work.round
-    round.context = contexts.gather(work, plan, context)
+    round.context, before = contexts.gather(work, plan, context), row[at.LOSS]
+    chance = _own_chance(work, plan, p) if transcript.is_kept(work) else 0.0
     call(plan.learn, row, plan, round, p)
     reports.note(work)
+    transcript.feedback(work, plan, round.losses, round.serial, before, chance, round.loss)
     contexts.store(work, plan, context, round.context)
+
+
+@helper
+def _own_chance(work: Work, plan: Plan, p: Floats) -> float:
+    """That the learner gave the choice when it was asked, or else would give it now."""
+    round = work.round
+    if not len(round.distribution):
+        serving.serve(work, plan, round.offered, round.context, p, False)
+        round.distribution = p
+    chance = round.distribution[round.choice] if round.choice >= 0 else math.nan
+    return 0.0 if math.isnan(chance) else chance
 
 
 @kernel
 def blame(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
     """An evicted ask counts as a failure."""
     round = work.round
-    round.offered = spare_floats(work, len(p))
+    round.offered = round.distribution = spare_floats(work, len(p))
+    round.losses = part(p, 0, 0)
     requests.recall(work, request, round.offered)
     round.serial, round.failed, round.loss = at.EVICTED, True, plan.missing_loss
     _learn(work, plan, row, requests.context_in(round.notes), p)
-
-
-@kernel
-def backtest(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None:
-    """Its answer has the draw and the distribution from before the loss, and the figures from after it."""
-    round, context = work.round, contexts.of_event(work)
-    round.offered, round.context = admission.per_expert(work, plan), contexts.gather(work, plan, context)
-    serving.serve(work, plan, round.offered, round.context, p, True)
-    round.choice = core.draw(row, p)
-    round.probability, round.loss = p[round.choice], round.offered[round.choice]
-    round.serial, round.failed = row[at.DRAWS], False
-    call(plan.learn, row, plan, round, spare_floats(work, len(p)))
-    contexts.store(work, plan, context, round.context)
-    answers.scalar(work, plan, e.BACKTEST, p, p, round.choice, round.probability)

@@ -10,7 +10,7 @@ import numpy as np
 
 from regretd.errors import Unfit
 from regretd.jit import Floats, allocating, helper, kernel
-from regretd.jit.memory import part
+from regretd.jit.memory import part, put
 from regretd.learning import core, hermitian, pca, temperature
 from regretd.learning import layout as at
 from regretd.learning.hermitian import Entries
@@ -54,10 +54,11 @@ def _step(row: Floats, plan: Plan, round: Round, answer: Floats, like: Entries) 
 
     if len(x):
         loss = np.empty(n * n, like.dtype)
-        spread = pca.loss_matrix(row, plan, mean, x, loss)
+        spread = round.variance = pca.loss_matrix(row, plan, mean, x, loss)
         if plan.top:
             answer[-1] = pca.residual(x, hermitian.decompose(regret, n)[1], plan.top if row[at.ROUNDS] else 0)
     if learns:
+        put(round.notes, 0, part(loss.view(np.float64), 0, len(round.notes)))
         spread = _add_regret(row, regret, rho, served if len(served) else memo, loss, spread, n)
     spectrum, basis = hermitian.decompose(regret, n)
     _tie_leaders(spectrum)
