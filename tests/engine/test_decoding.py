@@ -10,6 +10,7 @@ from regretd.engine.column import Column
 from regretd.engine.decoding import Decoder
 from tests.fuzz import shapes
 from tests.support.kinds import KINDS, fleet
+from tests.support.playing import Player
 
 
 def by_shapes(values, limits=None):
@@ -30,6 +31,42 @@ def test_each_odd_number_is_read_as_pydantic_reads_it(field):
         for number in shapes.NUMBERS
     ]
     assert by_shapes(lists + lone) > 20
+
+
+INTEGERS = [
+    b'{"losses":[0,1],"seq":%b}',
+    b'{"ask":[0,%b]}',
+    b'{"ask":{"experts":%b}}',
+    b'{"ask":{"dimension":%b}}',
+    b'{"ask":true,"id":"r","context":{"tier":%b}}',
+    b'{"loss":1,"served":{"choice":%b,"probability":0.5}}',
+    b'{"loss":1,"served":{"choice":0,"probability":0.5,"offered":[0,%b]}}',
+    *(b'{"ask":{"experts":20},"settings":{"%b":%%b}}' % name for name in (b"top", b"seed", b"max_pending")),
+    b'{"ask":{"experts":20},"settings":{"max_contexts":%b}}',
+    *(b'{"configure":{"%b":%%b}}' % name for name in (b"top", b"max_pending", b"max_contexts")),
+]
+
+
+@pytest.mark.parametrize("template", INTEGERS)
+def test_a_whole_float_is_its_integer(template):
+    def played(number):
+        player = Player()
+        if b"experts" not in template and b"dimension" not in template and b"losses" not in template:
+            player.last({"ask": {"experts": 20}})
+        return player.outcomes([template % number])[0], player.state()
+
+    assert "reason" not in played(b"17")[0]
+    assert played(b"17") == played(b"17.0") == played(b"1.7e1")
+    for bad in (b"17.5", b"true", b"9007199254740994.0"):
+        assert played(bad)[0]["reason"] == "malformed"
+    by_shapes([template % number for number in shapes.NUMBERS])
+    assert by_shapes([template % b"17.00"]) == (b"configure" not in template)
+
+
+def test_the_largest_exact_float_is_an_integer():
+    outcomes = Player().outcomes([{"losses": [0], "seq": seq} for seq in (2.0**53, 2**53, 1.5)])
+    assert f"has reached {2**53}" in outcomes[1]["message"]
+    assert outcomes[2]["message"] == "seq is 1.5; it should be a valid integer"
 
 
 @given(

@@ -11,7 +11,16 @@ from pydantic import ConfigDict, Field, Tag, TypeAdapter, with_config
 from pydantic_core import SchemaValidator
 from typing_extensions import TypedDict
 
-from regretd.contract.settings import HalfLife, LearnerSettings, Magnitude, MaxContexts, MaxPending, Shares, Top
+from regretd.contract.settings import (
+    OR_WHOLE_FLOAT,
+    HalfLife,
+    LearnerSettings,
+    Magnitude,
+    MaxContexts,
+    MaxPending,
+    Shares,
+    Top,
+)
 
 N = TypeVar("N", bound=float)
 
@@ -38,8 +47,8 @@ _first_fault = Field(fail_fast=True)
 TAG_MARK = "\0"
 _list, _object, _other = Tag(TAG_MARK + "list"), Tag(TAG_MARK + "object"), Tag(TAG_MARK + "other")
 
-Position = Annotated[int, Field(ge=0)]
-Count = Annotated[int, Field(ge=1)]
+Position = Annotated[int, Field(ge=0), OR_WHOLE_FLOAT]
+Count = Annotated[int, Field(ge=1), OR_WHOLE_FLOAT]
 Vector = Annotated[list[N], _first_fault]
 Matrix = Annotated[list[Vector[N]], _first_fault]
 PerExpert = Annotated[
@@ -48,7 +57,7 @@ PerExpert = Annotated[
 Subset = Annotated[
     Annotated[list[str], _first_fault, _list] | Annotated[list[Position], _first_fault, _other], _first_fit
 ]
-Whole = Annotated[int, Field(ge=-(2**63), lt=2**64)]
+Whole = Annotated[int, Field(ge=-(2**63), lt=2**64), OR_WHOLE_FLOAT]
 MOST_FIELDS = 8
 ContextValue = Annotated[Annotated[str, _other] | Annotated[Whole, _list], _first_fit]
 Context = Annotated[dict[str, ContextValue | None], Field(max_length=MOST_FIELDS, fail_fast=True)]

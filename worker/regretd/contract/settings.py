@@ -1,16 +1,25 @@
 """The settings of a learner, and the limits on events."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, with_config
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
+
+
+def whole(value: Any) -> Any:
+    """Many writers of JSON have only floats, so 7.0 stands for 7. Past 2**53 one may have been rounded."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+
+
+OR_WHOLE_FLOAT = BeforeValidator(whole)  # After an integer's bounds, so that they stay in its schema
 
 Rule = Literal["hedge", "adahedge", "tracking", "mlpol", "committee", "adaptive"]
 Magnitude = Annotated[float, Field(ge=-1e50, le=1e50)]
 HalfLife = Annotated[float, Field(gt=0, le=1e15)]
-Top = Annotated[int, Field(ge=1, le=1000)]
-MaxPending = Annotated[int, Field(ge=1, le=10**9)]
-MaxContexts = Annotated[int, Field(ge=16, le=10**9)]
+Top = Annotated[int, Field(ge=1, le=1000), OR_WHOLE_FLOAT]
+MaxPending = Annotated[int, Field(ge=1, le=10**9), OR_WHOLE_FLOAT]
+MaxContexts = Annotated[int, Field(ge=16, le=10**9), OR_WHOLE_FLOAT]
+Seed = Annotated[int, Field(ge=-(2**63), lt=2**63), OR_WHOLE_FLOAT]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -54,7 +63,7 @@ class LearnerSettings(BaseModel):
         None, description="The least and greatest loss, eigenvalue, forecast or outcome. With epsilon, 0 and 1."
     )
     half_life: HalfLife | None = Field(None, description="Rounds after which a loss counts half. Unset: never forget.")
-    seed: int = Field(0, ge=-(2**63), lt=2**63, description="Seeds the draws, together with the key.")
+    seed: Seed = Field(0, description="Seeds the draws, together with the key.")
     top: Top | None = Field(None, description="Publish this many leaders in place of the whole distribution.")
     center: bool = Field(False, description="Subtract the mean of the earlier vectors from each vector.")
     normalize: bool = Field(False, description="Count a vector's direction, not its length. An epsilon implies it.")

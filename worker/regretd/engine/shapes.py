@@ -273,11 +273,13 @@ def _number(splitter: Splitter, value: Octets, start: int, mode: int, span: Item
             return NOWHERE
         exponent = -exponent if sign == _MINUS else exponent
     digits, whole = point - first + decimals, end == point
-    if end - start > _LONGEST_NUMBER or (mode >= _WHOLE and (first > start or not whole)):
+    if end - start > _LONGEST_NUMBER or (mode >= _WHOLE and first > start):
+        return NOWHERE
+    if mode >= _WHOLE and not whole and (digits > 15 or exponent or mantissa % 10**decimals):  # 7.0 passes for 7.
         return NOWHERE
 
     if mode >= _DIGITS and digits <= 19:
-        _add_text(splitter.arrays, span, part(value, start, end - start))
+        _add_text(splitter.arrays, span, part(value, start, point - start))
     elif digits <= 15 and abs(exponent - decimals) < len(_POWERS):
         # Both factors are exact, so the one rounding is the right one. JSON's integers have no negative zero.
         power = _POWERS[abs(exponent - decimals)]
