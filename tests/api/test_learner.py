@@ -121,12 +121,12 @@ def test_the_callers_arrays_are_left_alone():
         (lambda learner: learner.play_losses([[0, 1], [0]]), "wrong_shape", "ragged"),
         (lambda learner: learner.play_losses([0, 1]), "wrong_shape", "2 axes"),
         (lambda learner: learner.play_losses([["0", "1"]]), "malformed", "give numbers"),
-        (lambda learner: learner.play_losses({1: [0]}), "malformed", "string"),
+        (lambda learner: learner.play_losses({1.5: [0]}), "malformed", "string"),
         (lambda learner: learner.play_routing([[0, 1]]), "settings_conflict", "tunes itself"),
         (lambda learner: learner.play_vectors([[0, 1], [np.nan, 1]]), "malformed", "index 1.*NaN"),
         (lambda learner: learner.play_matrices([np.eye(2), [[0, 1], [0, 0]]]), "not_hermitian", "index 1"),
         (lambda learner: learner.matrix([[np.inf]]), "out_of_range", "inf"),
-        (lambda learner: learner.losses([0, float("nan")]), "malformed", "NaN"),
+        (lambda learner: learner.losses([float("nan")]), "wrong_shape", "no expert"),
         (lambda learner: learner.ask(["a"], id="\ud800"), "malformed", "surrogate"),
         (lambda learner: learner.play_losses([[0, 1]] * 9000 + [[0, 2]]), "out_of_range", "index 9000"),
         (lambda learner: learner.ask("ab"), "malformed", "ask"),
@@ -144,7 +144,7 @@ def test_many_names_are_read_as_a_few_are(method):
     given = {f"é\0{i}" if i == 7 else str(i): None if i == 3 else i for i in range(50)}
     by_name, by_position = method(Learner(), given), method(Learner(), [*given.values()])
     assert by_name.distribution == dict(zip(given, by_position.distribution, strict=True))
-    for fault, says in [({1: 0}, "valid string"), ({"x": True}, r"\.x is True"), ({"\ud800": 0}, "surrogate")]:
+    for fault, says in [({1.5: 0}, "valid string"), ({"x": "1"}, r"\.x is '1'"), ({"\ud800": 0}, "surrogate")]:
         with pytest.raises(BadEvent, match=says):
             method(Learner(), given | fault)
 

@@ -7,7 +7,7 @@ from pytest import approx
 from regretd import Learner
 from regretd.jit import kernel
 from regretd.learning import core
-from tests.support.forecasts import Series, blends, keys_of
+from tests.support.forecasts import blends, keys_of
 from tests.support.playing import Player
 
 some_seeds = pytest.mark.parametrize("seed", range(3))
@@ -122,7 +122,7 @@ def test_an_expert_who_is_far_from_the_others_and_right_wins(others, since, dela
     forecasts, outcomes = noisy(0, [0.1] * (1 + others), 4000)
     forecasts[since:, 0] += 1000
     outcomes[since:] += 1000
-    errors = blends(Series(forecasts, outcomes, np.arange(4000) + 1 + delay)) - outcomes
+    errors = Learner().play_forecasts(forecasts, outcomes, delay=delay).forecast - outcomes
     assert rmse(errors[since + 200 :]) < 10
     assert rmse(errors[-500:]) < 0.2
 

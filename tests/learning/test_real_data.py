@@ -1,7 +1,6 @@
 """Figures that two independent implementations, R's opera or the OLPS manual give on real data."""
 
 import csv
-from collections import deque
 
 import numpy as np
 import pytest
@@ -41,15 +40,11 @@ def test_mmlu_with_one_key_for_each_category(mmlu):
     assert total == approx(3429.489931, rel=1e-6)
 
 
-def routing_accuracy(keys, losses, seed, delay=0):
-    learners, waiting, lost = {key: Learner(key, seed=seed) for key in set(keys)}, deque(), 0
-    for t, (key, line) in enumerate(zip(keys, losses, strict=True)):
-        loss = line[learners[key].ask(experts=len(line), id=str(t)).choice]
-        waiting.append((key, loss, str(t)))
-        lost += loss
-        if len(waiting) > delay:
-            key, loss, request = waiting.popleft()
-            learners[key].loss(loss, id=request)
+def routing_accuracy(keys, losses, seed, delay):
+    lost = 0
+    for key in set(keys):
+        own = losses[keys == key]
+        lost += own[np.arange(len(own)), Learner(key, seed=seed).play_routing(own, delay=delay).choice].sum()
     return 1 - lost / len(losses)
 
 
@@ -58,7 +53,7 @@ def routing_accuracy(keys, losses, seed, delay=0):
 )
 def test_mmlu_routing(mmlu, by_category, delay, least):
     categories, losses = mmlu
-    keys = categories.tolist() if by_category else ["mmlu"] * len(losses)
+    keys = categories if by_category else np.full(len(losses), "mmlu")
     accuracy = np.mean([routing_accuracy(keys, losses, seed, delay) for seed in range(8)])
     print(f"accuracy {accuracy:.4f}")
     assert accuracy >= least

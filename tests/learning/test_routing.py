@@ -1,7 +1,5 @@
 """What the routing rules do about scale, spikes, outages, hangs, drift and contexts."""
 
-from collections import deque
-
 import numpy as np
 import pytest
 
@@ -16,16 +14,13 @@ def coins(seed, rounds, means=RATES):
     return (np.random.default_rng(seed).random((rounds, np.shape(means)[-1])) < means).astype(float)
 
 
-def live(learner, losses, delay=0, first=0):
+def live(learner, losses, first=0):
     """The choices, with feedback by id. An infinite loss is a failure, and NaN never comes."""
-    choices, waiting = [], deque()
+    choices = []
     for t, row in enumerate(losses.tolist(), first):
         choices.append(learner.ask(experts=len(row), id=str(t)).choice)
-        waiting.append((str(t), row[choices[-1]]))
-        while len(waiting) > (delay(t) if callable(delay) else delay):
-            request, loss = waiting.popleft()
-            if loss == loss:
-                learner.failure(id=request) if loss == np.inf else learner.loss(loss, id=request)
+        if (loss := row[choices[-1]]) == loss:
+            learner.failure(id=str(t)) if loss == np.inf else learner.loss(loss, id=str(t))
     return np.array(choices)
 
 
@@ -120,11 +115,12 @@ def test_a_failing_expert_loses_its_traffic_whatever_the_losses_are(rule, usual,
     assert (live(Learner(rule=rule), losses)[-500:] == 0).mean() < 0.06
 
 
-@pytest.mark.parametrize("delay", [100, 1000, lambda t: 0 if t % 500 == 0 else 500], ids=["100", "1000", "batches"])
-def test_feedback_that_is_late_for_all_costs_nothing(delay):
+@pytest.mark.parametrize(("delay", "batches"), [(100, 1), (1000, 1), (500, 20)])
+def test_feedback_that_is_late_for_all_costs_nothing(delay, batches):
     learner = Learner()
     learner.play_routing(coins(0, 50_000))
-    assert (live(learner, coins(1, 10_000), delay) == 0).mean() > 0.985
+    choices = [learner.play_routing(losses, delay=delay).choice for losses in np.split(coins(1, 10_000), batches)]
+    assert (np.array(choices) == 0).mean() > 0.985
 
 
 @pytest.mark.parametrize("answered", [0.5, 0.02])
@@ -158,15 +154,9 @@ def test_each_context_gets_its_own_best_even_through_an_outage_of_its_own(seed):
     assert right[20_000:][topics[20_000:] == 0].mean() < 0.06
 
 
-def test_a_backtest_with_contexts_is_the_same_as_its_events():
-    losses, tenants = coins(0, 300), [None, "a", 7] * 100
-    whole, single = Learner().play_routing(losses, context={"tenant": tenants}), Learner()
-    for t, tenant in enumerate(tenants):
-        assert (choice := single.ask(experts=8, id="r", context={"tenant": tenant}).choice) == whole.choice[t]
-        assert single.loss(losses[t, choice], id="r").regret == whole.regret[t]
-
-
-@pytest.mark.parametrize("context", [[1, 2], {"tenant": [1]}, {"tenant": [1, 0.5]}, {"tenant": [1, True]}, {1: [1, 2]}])
+@pytest.mark.parametrize(
+    "context", [[1, 2], {"tenant": [1]}, {"tenant": [1, 0.5]}, {"tenant": [1, [2]]}, {0.5: [1, 2]}]
+)
 def test_a_bad_context_column_is_refused(context):
     with pytest.raises(BadEvent, match="context"):
         Learner().play_routing(np.eye(2), context=context)

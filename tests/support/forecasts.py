@@ -20,12 +20,9 @@ class Series(NamedTuple):
     outcomes: np.ndarray
     due: np.ndarray  # The first round whose forecasts were made once this outcome was known
 
-    @classmethod
-    def prompt(cls, forecasts, outcomes):
-        return cls(forecasts, outcomes, np.arange(len(outcomes)) + 1)
-
 
 def blends(series, **settings):
+    """By single calls, since the delay may differ from round to round."""
     learner, waiting, made = Learner(**settings), defaultdict(list), []
     for t, forecasts in enumerate(series.forecasts):
         for earlier in waiting.pop(t, ()):
@@ -62,6 +59,6 @@ def _series(rows):
     first = list(rows[0]).index("y")
     table = np.array([list(row.values())[first:] for row in rows], float)
     if "cutoff" not in rows[0]:
-        return Series.prompt(table[:, 1:], table[:, 0])
+        return Series(table[:, 1:], table[:, 0], np.arange(len(table)) + 1)
     due = np.searchsorted([row["cutoff"] for row in rows], [row["ds"] for row in rows])
     return Series(table[:, 1:], table[:, 0], due)

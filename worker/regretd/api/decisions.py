@@ -14,6 +14,8 @@ from regretd.learning import layout as at
 
 Array = NDArray[Any]
 
+NOBODY = -1  # Fills the places in `top` for which a round had too few experts
+
 _DRAWING = ("losses", "matrix", "vector", "ask")
 _FIELDS = (
     *("round", "choice", "probability", "forecast", "set_aside", "distribution", "top", "variance", "residual"),
@@ -91,7 +93,10 @@ class Rounds:
 
     @property
     def top(self) -> tuple[Array, Floats]:
-        """With the setting `top`: the leaders, as columns or unit vectors, and their probabilities."""
+        """With the setting `top`: the leaders, as columns or unit vectors, and their probabilities.
+
+        Where `play_routing` had too few experts present, the rest of the line is column -1, with probability 0.
+        """
         leaders = self._leaders("top")
         if self._layout.matrix_parts:
             return self._entries(leaders, 1), leaders[..., -2]
@@ -192,7 +197,8 @@ class Decision:
     @property
     def top(self) -> list[tuple[Any, float]]:
         """With the setting `top`: each leader and its probability."""
-        return [(self._expert(expert), float(p)) for expert, p in zip(*self._arrays.top, strict=True)]
+        leaders = zip(*self._arrays.top, strict=True)
+        return [(self._expert(expert), float(p)) for expert, p in leaders if expert.ndim or expert != NOBODY]
 
     @property
     def variance(self) -> Floats:
