@@ -55,6 +55,18 @@ def test_a_report_has_what_was_served_even_if_the_arguments_change(client, event
     assert events == [{"key": "k", "loss": 0.25, "served": served, "context": {"tenant": "acme", "tier": 2}}]
 
 
+def test_integers_are_names(client, events):
+    choice = client.choose(7, np.array([101, 101]), context={"tier": np.int64(2), "gap": np.nan})
+    choice.report(0)
+    client.send(7, {"ask": True})
+    served = {"choice": "101", "probability": 1, "offered": ["101"]}
+    assert (choice.expert, client.decision(7)) == ("101", None)
+    assert events == [
+        {"key": "7", "loss": 0, "served": served, "context": {"tier": 2, "gap": None}},
+        {"key": "7", "ask": True},
+    ]
+
+
 def test_a_block_that_raises_reports_a_failure_unless_it_has_reported(client, events):
     with pytest.raises(TimeoutError), client.choose("k", ["a"]):
         raise TimeoutError

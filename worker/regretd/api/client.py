@@ -3,12 +3,12 @@
 import math
 import random
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from pydantic import ValidationError
 
-from regretd.api import forks, tokens
+from regretd.api import forks, tokens, values
 from regretd.api.choice import Choice
 from regretd.api.mirror import Mirror
 from regretd.api.outbox import OnUnsent, Outbox, checked_loss
@@ -37,7 +37,7 @@ class Client:
 
     def __init__(
         self,
-        keys: Iterable[str] = (),
+        keys: Iterable[str | int] = (),
         *,
         missing_loss: float | None = None,
         on_unsent: OnUnsent | None = None,
@@ -49,7 +49,7 @@ class Client:
         self._connection, self._topics = _kafka_settings(kafka)
         self._outbox = Outbox(self._connection, self._topics, on_unsent)
         self.missing_loss = missing_loss
-        self._mirror, self._random = Mirror(keys), random.Random(seed)
+        self._mirror, self._random = Mirror(map(values.name, keys)), random.Random(seed)
         self._state = Follower(self._connection, self._topics, Stream.STATE, on_start_over=self._mirror.clear)
         self._watches: list[Watch] = []
         self._closed = False
@@ -79,21 +79,24 @@ class Client:
 
     def choose(
         self,
-        key: str,
-        experts: Sequence[str],
+        key: str | int,
+        experts: Iterable[str | int],
         *,
         context: Mapping[str, str | int] | None = None,
         timeout_s: float | None = None,
     ) -> Choice:
-        """Draw among these experts. A choice that has no report within `timeout_s` is reported as a failure."""
+        """Draw among these experts. A choice that has no report within `timeout_s` is reported as a failure.
+
+        An integer is a name, never a position: 7 is "7", which is also what the choice calls it.
+        """
         if timeout_s is not None and not (isinstance(timeout_s, int | float) and 0 < timeout_s < math.inf):
             raise BadEvent("out_of_range", f"timeout_s is {shown(timeout_s)}; give a number of seconds above 0")
         self._watch()
-        offered = _distinct(experts)
-        expert, probability, is_back = self._mirror.draw(key, offered, context, self._random.random())
+        name, offered, fields = values.name(key), _distinct(experts), values.context(context)
+        expert, probability, is_back = self._mirror.draw(name, offered, fields, self._random.random())
         if is_back:  # No report brings back an expert that has retired.
-            self._outbox.send(key, {"ask": offered})
-        draw = Draw(key, offered, offered.index(expert), probability, dict(context) if context else None)
+            self._outbox.send(name, {"ask": offered})
+        draw = Draw(name, offered, offered.index(expert), probability, fields or None)
         return Choice(self._outbox, draw, timeout_s)
 
     def report(self, token: str, loss: float) -> None:
@@ -106,15 +109,15 @@ class Client:
         self._watch()
         self._outbox.report(tokens.decode(token), None)
 
-    def send(self, key: str, event: Parsed) -> None:
+    def send(self, key: str | int, event: Parsed) -> None:
         """Queue any event. One that is malformed raises BadEvent here."""
         self._watch()
-        self._outbox.send(key, event)
+        self._outbox.send(values.name(key), event)
 
-    def decision(self, key: str) -> Parsed | None:
+    def decision(self, key: str | int) -> Parsed | None:
         """What an `ask` would publish now, or None if no such learner is known."""
         self._watch()
-        return self._mirror.decision(key)
+        return self._mirror.decision(values.name(key))
 
     def wait_until_current(self, timeout_s: float | None = None) -> bool:
         """Wait for all that had been learnt when this process began to follow. Returns False if the time ran out."""
@@ -177,9 +180,9 @@ def _kafka_settings(given: dict[str, Any]) -> tuple[Connection, Topics]:
     return connection, topics
 
 
-def _distinct(experts: Sequence[str]) -> list[str]:
+def _distinct(experts: Iterable[str | int]) -> list[str]:
     try:
-        if not isinstance(experts, str) and (offered := list(dict.fromkeys(experts))):
+        if not isinstance(experts, str | bytes) and (offered := list(dict.fromkeys(map(values.name, experts)))):
             return offered
     except TypeError:
         pass
