@@ -10,11 +10,11 @@ from contextlib import suppress
 from statistics import mean
 
 import pytest
-from click.testing import CliRunner
 
 from regretd import Learner
-from regretd.cli.main import main, regretd
+from regretd.cli.main import main
 from tests.support.data import shared_table
+from tests.support.replaying import decisions, rejections, replay
 
 COMMAND = [sys.executable, "-m", "regretd", "replay"]
 MMLU = ["--as", "rewards", "--id-column", "question_id"]
@@ -24,16 +24,6 @@ EVENT = b'{"key":"k","losses":[1,0]}\n'
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def replay(*arguments, input=None):
-    return CliRunner().invoke(regretd, ["replay", *map(str, arguments)], input=input, catch_exceptions=False)
-
-
-def decisions(*arguments, input=None):
-    result = replay(*arguments, input=input)
-    assert (result.exit_code, result.stderr) == (0, "")
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def column(path, name):
@@ -60,8 +50,7 @@ def test_rejections_say_where_and_stop_nothing(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(EVENT + b'\n{"key":"k","losses":[1]}\n' + EVENT)
     (tmp_path / "b.csv").write_text("Title\na,b\n0.5,7\n")
     result = replay("a.jsonl", "b.csv", "--epsilon", 0.5)
-    rejections = [json.loads(line) for line in result.stderr.splitlines()]
-    assert [(one["file"], one["line"], one["reason"]) for one in rejections] == [
+    assert [(one["file"], one["line"], one["reason"]) for one in rejections(result)] == [
         ("a.jsonl", 3, "wrong_shape"),
         ("b.csv", 3, "out_of_range"),
     ]
@@ -105,8 +94,7 @@ def test_a_backtest_takes_contexts_from_columns_as_python_does(tmp_path):
 def test_a_backtest_rejects_a_bad_row_once(tmp_path):
     (tmp_path / "t.csv").write_text("id,a,b\nw,1,0\nx,,\ny,1e99,0\nz,,1\n")
     result = replay("t.csv", "--bandit", "--id-column", "id")
-    rejections = [(each["line"], each["reason"]) for each in map(json.loads, result.stderr.splitlines())]
-    assert rejections == [(3, "wrong_shape"), (4, "out_of_range")]
+    assert [(each["line"], each["reason"]) for each in rejections(result)] == [(3, "wrong_shape"), (4, "out_of_range")]
     assert [json.loads(line)["id"] for line in result.stdout.splitlines()] == [*"wwzz"]
 
 
@@ -120,6 +108,13 @@ def test_a_backtest_rejects_a_bad_row_once(tmp_path):
         ("t.csv --bandit --as vector", 2, "losses or rewards"),
         ("t.csv --outcome-column a --as rewards", 2, "--as does not apply"),
         ("t.csv --context-column a", 2, "--bandit"),
+        ("t.csv --known-column a", 2, "needs --made-column"),
+        ("t.csv --made-column a --known-column a --delay 1", 2, "place of --delay"),
+        ("t.csv --as vector --delay 1", 2, "waits for no outcome"),
+        ("t.csv --model-column a", 2, "Give both"),
+        ("t.csv --choice-column a --value-column b", 2, "all three"),
+        ("t.csv --report r.json --export r.json", 2, "a file of its own"),
+        ("--report e.json t.csv", 2, "is no report"),
         ("t.csv --shares {a}", 2, "--shares"),
         ("t.csv --key-column c", 2, "names no column"),
         ("t.csv --encoding rot13", 2, "not a known encoding"),
@@ -132,7 +127,7 @@ def test_a_backtest_rejects_a_bad_row_once(tmp_path):
     ],
 )
 def test_a_mistake_is_named_and_writes_nothing(tmp_path, monkeypatch, capsys, arguments, status, message):
-    files = {"t.csv": b"a,b\n1,0\n", "bad.csv": b"a,b\n1,0\n1,x\n", "e.jsonl": EVENT}
+    files = {"t.csv": b"a,b\n1,0\n", "bad.csv": b"a,b\n1,0\n1,x\n", "e.jsonl": EVENT, "e.json": EVENT}
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     monkeypatch.setattr(sys, "argv", ["regretd", "replay", *arguments.split()])

@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,7 +27,7 @@ def records(tmp_path):
     def read_records(content, name="t.csv", **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return [(key, json.loads(value)) for key, value in keyed_records(Source(str(path)), FileOptions(**options))]
+        return [(key, json.loads(value)) for key, value in keyed_records([Source(str(path))], FileOptions(**options))]
 
     return read_records
 
@@ -79,9 +80,9 @@ def test_events_and_lines_do_not_depend_on_the_blocks(tmp_path, monkeypatch, blo
     monkeypatch.setattr(source, "BLOCK_BYTES", block_bytes)
     path = tmp_path / "t.csv"
     path.write_bytes('note,é,b\r\nx,1,2\r\n"two\r\nlines",3,4\r\n\r\nz,5,6\r\n'.encode())
-    parts = list(read(Source(str(path)), FileOptions(ignore_columns=("note",), encoding="utf-8")))
+    parts = list(read([Source(str(path))], FileOptions(ignore_columns=("note",), encoding="utf-8")))[:-1]
     assert [line for part in parts for line in part.lines] == [2, 3, 6]
-    assert [row for part in parts for row in part.cells.tolist()] == [[1, 2], [3, 4], [5, 6]]
+    assert [row for part in parts for row in map(list, map(np.frombuffer, part.cells))] == [[1, 2], [3, 4], [5, 6]]
 
 
 COUNTED = "".join(f"{row},0.5,0.25\n" for row in range(5))
@@ -125,7 +126,7 @@ def test_what_would_be_misread_is_refused(events, content, message):
     [
         ("day,a,b\nmon,1,2\ntue,3,4\nTotal,4,6\n", {"id_column": "day"}, "line 4.*summary"),
         ("a,b\n1,\n", {"meaning": "vector"}, "line 2, column 2.*no gaps"),
-        ("k,a\nx,1\n,2\n", {"key_column": "k"}, "line 3.*is no key"),
+        ("k,a\nx,1\n,2\n", {"key_columns": ("k",)}, "line 3.*is no key"),
         ("a,b\n1,2\n", {"outcome_column": "y"}, "--outcome-column 'y' names no column. The header has 'a', 'b'"),
         ("Ab,aB,c\n1,2,3\n", {"ignore_columns": ("ab",)}, "fits several columns"),
         (b"a,\xff\n1,2\n", {"encoding": "utf-8"}, "--encoding"),
@@ -173,7 +174,7 @@ def test_keys_come_from_the_column_then_the_flag_then_the_name(records):
     def keys(*arguments, **options):
         return [key for key, _ in records(*arguments, **options)]
 
-    assert keys("k,a\n eu ,1\n,2\n", key_column="k", key="rest") == [b"eu", b"rest"]
+    assert keys("k,a\n eu ,1\n,2\n", key_columns=("k",), key="rest") == [b"eu", b"rest"]
     assert keys("a,b\n1,2\n", key="mine") == [b"mine"]
     assert keys(gzip.compress(b"a,b\n1,2\n"), name="May.2024.CSV.gz") == [b"May.2024"]
 

@@ -11,10 +11,10 @@ from typing import Any, get_args
 
 import click
 
+from regretd.cli.extras import needs_extra
 from regretd.cli.tuning import tune_memory
-from regretd.contract.events import MOST_FIELDS
 from regretd.errors import BadSettings
-from regretd.files.options import FORMATS, DecimalMark, FileOptions, Format, Meaning
+from regretd.files.options import FORMATS, DateOrder, DecimalMark, FileOptions, Format, Meaning
 from regretd.files.source import Source
 
 
@@ -38,6 +38,15 @@ def _separator(_: click.Context, __: click.Parameter, text: str | None) -> str |
     return text
 
 
+def _column(role: str, help: str) -> Any:
+    return click.option(f"--{role}-column", metavar="COLUMN", help=help)
+
+
+def _columns(role: str, help: str) -> Any:
+    flag, name = f"--{role}-column", f"{role}_columns"
+    return click.option(flag, name, metavar="COLUMN", multiple=True, help=f"{help} Repeatable.")
+
+
 PARAMETERS = [
     click.argument(
         "paths",
@@ -49,29 +58,12 @@ PARAMETERS = [
     click.option(
         "--key", callback=_key, help="The learner of rows, or of events that name none.  [default: a table's file name]"
     ),
-    click.option("--key-column", metavar="COLUMN", help="The column that names each row's learner."),
-    click.option("--id-column", metavar="COLUMN", help="The column with each row's id, which its decision repeats."),
-    click.option(
-        "--context-column",
-        "context_columns",
-        metavar="COLUMN",
-        multiple=True,
-        help="With --bandit, a column that describes each request, such as its tenant. Repeatable.",
-    ),
-    click.option(
-        "--ignore-column",
-        "ignore_columns",
-        metavar="COLUMN",
-        multiple=True,
-        help="A column that is not an expert, by name or position. Repeatable.",
-    ),
-    click.option(
-        "--expert-column",
-        "expert_columns",
-        metavar="COLUMN",
-        multiple=True,
-        help="An expert that merely looks like a counter or a date. Repeatable.",
-    ),
+    _columns("key", "A column that names each row's learner. Several are joined with /."),
+    _column("id", "The column with each row's id, which its decision repeats."),
+    _columns("context", "For routing, a column that describes each request, such as its tenant."),
+    _columns("only", "Take just these for experts, by name or glob."),
+    _columns("ignore", "A column that is not an expert, by name, glob or position."),
+    _columns("expert", "An expert that merely looks like something else."),
     click.option(
         "--as",
         "meaning",
@@ -80,7 +72,19 @@ PARAMETERS = [
         show_default=True,
         help="What the cells are. A reward r is the loss 1 - r.",
     ),
-    click.option("--outcome-column", metavar="COLUMN", help="The other columns are forecasts of this one."),
+    _column("outcome", "The experts' cells are forecasts of this column."),
+    _column("made", "When each row's forecasts or choice were made. Rows are sorted by it."),
+    _column("known", "When each row's outcome was known."),
+    click.option(
+        "--delay",
+        metavar="N",
+        type=click.IntRange(0, 10**9),
+        help="In place of --known-column: N more rows of a key come before an outcome is known.",
+    ),
+    _column("model", "In a long table, the column that names each row's expert."),
+    _column("value", "In a long table or a log, the column with the loss, reward or forecast."),
+    _column("choice", "In a log, the column that names the expert that was chosen."),
+    _column("probability", "In a log, the chance that the choice had."),
     click.option("--format", type=click.Choice(get_args(Format)), help="For files whose name does not tell."),
     click.option("--encoding", callback=_encoding, help="A table's encoding, if not UTF-8, UTF-16 or Windows-1252."),
     click.option(
@@ -91,6 +95,9 @@ PARAMETERS = [
     ),
     click.option(
         "--decimal", type=click.Choice(get_args(DecimalMark)), help="A table's decimal mark.  [default: detected]"
+    ),
+    click.option(
+        "--date-order", type=click.Choice(get_args(DateOrder)), help="For dates like 01/02/2024.  [default: detected]"
     ),
     click.option(
         "--header-line",
@@ -107,26 +114,28 @@ def file_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def with_options(paths: tuple[str, ...], **arguments: Any) -> None:
         options = FileOptions(**{field.name: arguments.pop(field.name) for field in dataclasses.fields(FileOptions)})
-        if options.outcome_column and options.meaning != "losses":
-            raise BadSettings(
-                "--outcome-column makes the cells forecasts, so --as does not apply. Give one of the two."
-            )
-        if options.context_columns and not arguments.get("bandit"):
-            raise BadSettings("--context-column is for routing. Use it with `regretd replay --bandit`.")
-        if len(options.context_columns) > MOST_FIELDS:
-            raise BadSettings(f"A context has at most {MOST_FIELDS} fields. Give --context-column no more often.")
+        options.check(bandit=arguments.get("bandit", False))
         if options.describes_a_table:
             require_a_table(paths, options, "A table's flags were given")
         tune_memory()
-        command(paths=paths, options=options, **arguments)
+        with needs_extra("tables"):
+            command(paths=paths, options=options, **arguments)
 
     for parameter in reversed(PARAMETERS):
         with_options = parameter(with_options)
     return with_options
 
 
+def may_have_tables(paths: tuple[str, ...], options: FileOptions) -> bool:
+    return any((options.format or FORMATS.get(Source(path).suffix)) != "jsonl" for path in paths)
+
+
+def tell(reading: str) -> None:
+    click.echo(reading, err=True)
+
+
 def require_a_table(paths: tuple[str, ...], options: FileOptions, complaint: str) -> None:
-    if all((options.format or FORMATS.get(Source(path).suffix)) == "jsonl" for path in paths):
+    if not may_have_tables(paths, options):
         raise BadSettings(f"{complaint}, but the files are JSON Lines. If they are tables, add --format table.")
 
 

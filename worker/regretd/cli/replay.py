@@ -6,16 +6,19 @@ import shlex
 import sys
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from regretd.cli.extras import needs_extra
-from regretd.cli.file_options import as_flags, file_options, opened, require_a_table
+from regretd.cli.file_options import as_flags, file_options, may_have_tables, opened, require_a_table, tell
 from regretd.cli.options import flag, settings_options
-from regretd.cli.tuning import tune_memory
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.errors import BadSettings, RegretdError
 from regretd.files.options import FORMATS, FileOptions
+
+if TYPE_CHECKING:
+    from regretd.files.replay import Replay
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 
@@ -26,8 +29,8 @@ OUTPUT_FILE = click.Path(dir_okay=False, readable=False, writable=True, path_typ
 @click.option(
     "--report",
     type=OUTPUT_FILE,
-    metavar="FILE.html",
-    help="Write a page of figures and plots in place of the decisions.",
+    metavar="FILE.html|FILE.json",
+    help="In place of the decisions, write a page of figures and plots, or the figures as data.",
 )
 @click.option("--export", type=OUTPUT_FILE, help="Write the learners, as they end, as restore events.")
 @settings_options(settings=LearnerSettings, limits=Limits)
@@ -40,81 +43,79 @@ def replay(
     settings: LearnerSettings,
     limits: Limits,
 ) -> None:
-    """Run JSON Lines files or tables (CSV, TSV) through the daemon's engine, with no broker.
+    """Run JSON Lines files or tables (CSV, TSV, Parquet) through the daemon's engine, with no broker.
 
     A FILE may be gzipped, and - is standard input. Decisions go to standard output and rejections to standard
     error, both as JSON Lines. The exit status is 1 if any event was rejected.
     """
     _check_outputs(paths, report, export)
     if bandit:
-        _check_bandit(paths, options)
+        require_a_table(paths, options, "--bandit needs a table")
 
     from regretd.engine import backup
     from regretd.files.reading import read
     from regretd.files.replay import Replay
 
-    tune_memory()
-
-    def new_replay(defaults: LearnerSettings) -> Replay:
-        return Replay(defaults, limits, options.key, bandit)
-
-    study = None
+    main = Replay(settings, limits, options, bandit, lambda rejection: print(json.dumps(rejection), file=sys.stderr))
     if report:
-        with needs_extra("report"):
-            from regretd.files.report.page import Origin, render
-            from regretd.files.report.study import Study
-        study = Study(settings, new_replay)
-
-    main = new_replay(settings)
-    any_rejected = False
-    with opened(paths, "Replaying", show_progress=bool(report) or not sys.stdout.isatty()) as sources:
-        for part in (part for source in sources for part in read(source, options)):
-            is_heard = True
-            for played in main.play(part):
-                any_rejected |= bool(played.rejections)
-                sys.stderr.write("".join(json.dumps(rejection) + "\n" for rejection in played.rejections))
-                if study:
-                    study.observe(played)
-                else:
-                    is_heard &= _print(played.decisions.lines())
-            if study:
-                study.try_half_lives(part)
-            if not is_heard and not export:
-                break
-
+        _report(report, paths, main)
+    else:
+        with opened(paths, "Replaying", show_progress=not sys.stdout.isatty()) as sources:
+            for part in read(sources, options, tell):
+                is_heard = [_print(decisions.lines()) for decisions in main.decisions(part)]
+                if not all(is_heard) and not export:
+                    break
     if export:
         _write(export, (line + b"\n" for line in backup.export(main.engine.table)))
-    if report and study:
-        flags = _settings_as_flags(settings, limits)
-        again = [*paths, *as_flags(options), *["--bandit"] * bandit, *flags, "--export", "learners.jsonl"]
-        origin = Origin(
-            files=[Path(source.name).name for source in sources],
-            rewards=options.meaning == "rewards",
-            run_command=shlex.join(["regretd", "run", *flags]),
-            export_command=shlex.join(["regretd", "replay", *again]) + " > /dev/null",
-        )
-        _write(report, [render(study, origin).encode(errors="replace")])
-    if any_rejected:
+    if main.rejected:
         sys.exit(1)
 
 
-def _check_bandit(paths: tuple[str, ...], options: FileOptions) -> None:
-    require_a_table(paths, options, "--bandit needs a table")
-    if options.outcome_column or options.meaning == "vector":
-        raise BadSettings("--bandit needs a table of losses or rewards, not of forecasts or vectors.")
+def _report(path: Path, paths: tuple[str, ...], main: "Replay") -> None:
+    from regretd.files.reading import read
+    from regretd.files.report import findings
+    from regretd.files.report.study import Study
+
+    if is_page := path.suffix.lower() != ".json":
+        with needs_extra("report"):
+            from regretd.files.report.page import Origin, render
+
+    study = Study(main, may_have_tables(paths, main.options))
+    with opened(paths, "Replaying") as sources:
+        for part in read(sources, main.options, tell):
+            study.play(part)
+    sections, files = findings.sections_of(study), [Path(source.name).name for source in sources]
+    if not is_page:
+        _write(path, [findings.as_json(study, sections, files)])
+        return
+    flags = _settings_as_flags(main.settings, main.engine.limits)
+    again = [*paths, *as_flags(main.options), *["--bandit"] * main.bandit, *flags, "--export", "learners.jsonl"]
+    run, export = shlex.join(["regretd", "run", *flags]), shlex.join(["regretd", "replay", *again]) + " > /dev/null"
+    _write(path, [render(study, sections, Origin(files, run, export)).encode(errors="replace")])
 
 
 def _check_outputs(paths: tuple[str, ...], report: Path | None, export: Path | None) -> None:
     """Find out now, not after a long run. A forgotten file name must not cost the user the next argument."""
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise BadSettings(f"--report needs the name of an .html file to write, not {report}.")
+    if report and report.suffix.lower() not in (".html", ".htm", ".json"):
+        raise BadSettings(f"--report needs the name of an .html or a .json file to write, not {report}.")
     if export and (FORMATS.get(export.suffix.lower()) == "table" or export.suffix.lower() in (".gz", ".html")):
         raise BadSettings(f"--export writes plain JSON Lines. Name a file such as learners.jsonl, not {export}.")
+    if report and export and report.resolve() == export.resolve():
+        raise BadSettings(f"--report and --export both name {report}. Give each a file of its own.")
+    if report and report.suffix.lower() == ".json" and report.is_file() and not _may_replace(report):
+        raise BadSettings(f"{report} exists, and is no report. Write to another file, or remove it.")
     for output in filter(None, [report, export]):
         if not output.parent.is_dir():
             raise BadSettings(f"{output} cannot be written: there is no folder {output.parent}.")
         if output.exists() and any(path != "-" and output.samefile(path) for path in paths):
             raise BadSettings(f"{output} is one of the files to read. Write to another.")
+
+
+def _may_replace(report: Path) -> bool:
+    """A file of events may end in .json too."""
+    with report.open("rb") as file:
+        opening = b"".join(file.read(16).split())
+    return not opening or opening.startswith(b'{"files":')
 
 
 def _print(lines: bytes) -> bool:

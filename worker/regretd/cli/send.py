@@ -2,7 +2,7 @@
 
 import click
 
-from regretd.cli.file_options import file_options, opened
+from regretd.cli.file_options import file_options, opened, tell
 from regretd.cli.options import settings_options
 from regretd.contract.settings import Limits
 from regretd.files.options import FileOptions
@@ -19,22 +19,19 @@ def send(paths: tuple[str, ...], options: FileOptions, connection: Connection, t
     A FILE may be gzipped, and - is standard input. Tables are checked to the end before anything is sent.
     Bad JSON events are sent as they are: the daemon rejects them, and `regretd tail --rejected` says why.
     """
-    from regretd.files.reading import check_table, keyed_records
+    from regretd.files.reading import check_tables, keyed_records
     from regretd.streaming.kafka.sender import Sender
 
     with opened(paths, "Checking") as sources:
-        for source in sources:
-            if source.is_regular:
-                check_table(source, options)
+        check_tables([source for source in sources if source.is_regular], options)
 
     sent = 0
     fault: BadFile | None = None
     with Sender(connection, topics, create_for=limits) as sender, opened(paths, "Sending") as sources:
         try:
-            for source in sources:
-                for key, value in keyed_records(source, options):
-                    sender.send(key, value)
-                    sent += 1
+            for key, value in keyed_records(sources, options, tell):
+                sender.send(key, value)
+                sent += 1
         except BadFile as error:  # Let the sender finish, so that the count is true.
             fault = error
     summary = f"Sent {sent:,} event{'s' * (sent != 1)}"

@@ -5,7 +5,7 @@ import math
 import struct
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,6 +53,17 @@ class Arrays(Struct):
     text_used: int
 
 
+class Ragged(NamedTuple):
+    """Lines that each have experts of their own."""
+
+    numbers: Floats
+    counts: Integers
+    names: Column
+
+
+Table = Mapping[int, Floats | Column | Ragged]  # By column: numbers with a line for each event, or text with its END
+
+
 class Events:
     """`faults` has those that are bad for any learner, and `parsed` those that only Python can carry out or explain."""
 
@@ -71,24 +82,23 @@ class Events:
         return made
 
     @classmethod
-    def of_table(
-        cls, model: Parsed, columns: dict[int, Floats | Column], sent: Callable[[int], bytes | None]
-    ) -> "Events":
-        """Events like `model`, but for some columns: numbers with a line for each event, or text with its END."""
+    def of_table(cls, model: Parsed, columns: Table, sent: Callable[[int], bytes | None]) -> "Events":
+        """Events like `model`, but for some columns."""
         first, count = cls.of([model], sent).arrays, len(next(iter(columns.values())))
         events = cls(0, 0, 0, sent)
         heads, spans = first.heads.repeat(count), first.spans.repeat(count, axis=0)
         numbers, texts = [first.numbers], [first.text]
         for column, cells in columns.items():
             span = spans[:, column]
-            if isinstance(cells, Column):
-                span["start"], span["length"] = sum(map(len, texts)) + cells.starts, np.maximum(cells.lengths, 0)
-                heads["forms"][cells.lengths < 0] &= ~(15 << 4 * column)
-                texts.append(cells.data)
-            else:
-                width = cells.size // count
-                span["first"], span["count"] = sum(map(len, numbers)) + width * np.arange(count), width
-                numbers.append(cells.ravel())
+            if isinstance(cells, Column | Ragged):
+                names = cells.names if isinstance(cells, Ragged) else cells
+                span["start"], span["length"] = sum(map(len, texts)) + names.starts, np.maximum(names.lengths, 0)
+                heads["forms"][names.lengths < 0] &= ~(15 << 4 * column)
+                texts.append(names.data)
+            if not isinstance(cells, Column):
+                flat, counts = _flat(cells, count)
+                span["first"], span["count"] = sum(map(len, numbers)) + counts.cumsum() - counts, counts
+                numbers.append(flat)
         events.arrays.heads, events.arrays.spans, events.arrays.numbers = heads, spans, np.concatenate(numbers)
         events.arrays.text = np.concatenate([*texts, np.zeros(_SLACK, np.uint8)])
         return events
@@ -112,15 +122,14 @@ class Events:
         self.reserve(len(fields))
         _unpack_all(arrays, np.fromiter(indices, np.int64), np.fromiter(map(len, encoded), np.int64), fields)
 
-    def vet_table(self, columns: dict[int, Floats | Column], parser: Parser, has_gaps: bool) -> None:
+    def vet_table(self, columns: Table, parser: Parser, has_gaps: bool) -> None:
         """Have pydantic judge the lines of a table that have a number too large, or a NaN that is no gap."""
         doubtful = np.zeros(len(self), bool)
         for cells in columns.values():
             if not isinstance(cells, Column):
-                sizes, most = np.abs(cells), parser.limits.max_magnitude
-                doubtful[
-                    np.flatnonzero(sizes > most if has_gaps else ~(sizes <= most)) // (cells.size // len(self))
-                ] = True
+                (flat, counts), most = _flat(cells, len(self)), parser.limits.max_magnitude
+                wrong = np.flatnonzero(np.abs(flat) > most if has_gaps else ~(np.abs(flat) <= most))
+                doubtful[counts.cumsum().searchsorted(wrong, "right")] = True
         for index in np.flatnonzero(doubtful).tolist():
             try:
                 parser.parse(self.sent(index), measured=True)
@@ -148,6 +157,11 @@ class Events:
 
     def __getitem__(self, index: int) -> "Event":
         return Event(self.arrays, index)
+
+
+def _flat(cells: Floats | Ragged, lines: int) -> tuple[Floats, Integers]:
+    """The numbers, and how many each line has."""
+    return cells[:2] if isinstance(cells, Ragged) else (cells.ravel(), np.full(lines, cells.size // lines))
 
 
 class Event:

@@ -98,6 +98,13 @@ def check(learner: bytes) -> Profile:
     return profile
 
 
+def outline(learner: bytes) -> bytes:
+    """Its kind, size, names and profile, without the numbers and seed that set it apart from other learners."""
+    _, kind, parts, size, numbers, tags, name_bytes, profile_bytes, _ = _HEAD.unpack_from(learner)
+    start = HEAD_BYTES + 8 * (numbers + tags)
+    return b"%c%c%d:%b" % (kind, parts, size, learner[start : start + name_bytes + profile_bytes])
+
+
 def with_stream(learner: bytes, stream: int) -> bytes:
     return learner[:_STREAM] + struct.pack("<d", stream) + learner[_STREAM + 8 :]
 

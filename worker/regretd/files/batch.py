@@ -8,5 +8,7 @@ from dataclasses import dataclass
 class Batch:
     file: str
     lines: Sequence[int]
-    keys: Sequence[bytes | None]  # None where the event names its own, or takes the default
     values: Sequence[bytes]
+
+
+END = Batch("", (), ())  # After the last file

@@ -1,50 +1,64 @@
 """The way in to both formats, for `replay` and `send` alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 
 from regretd.contract.settings import Limits
 from regretd.engine.parsing import Parser
-from regretd.files.batch import Batch
+from regretd.files.batch import END, Batch
 from regretd.files.jsonlines import read_lines
 from regretd.files.options import FORMATS, FileOptions, Format
 from regretd.files.rounds import Rounds
-from regretd.files.source import Source, peek
+from regretd.files.source import PARQUET_MAGIC, Opened, Source, peek
+from regretd.files.timing import Schedule
 
-BINARY_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".parquet", ".feather", ".zip"}
+BINARY_SUFFIXES = {".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".feather", ".zip"}
+
+Tell = Callable[[str], None]  # Is told how each table is being read
 
 
-def read(source: Source, options: FileOptions) -> Iterator[Batch | Rounds]:
-    """Stream a table as Rounds, or JSON Lines as Batches."""
+def read(sources: Iterable[Source], options: FileOptions, tell: Tell = lambda _: None) -> Iterator[Batch | Rounds]:
+    """Stream JSON Lines as Batches, and tables as Rounds in the order that they were made. END comes last."""
+    for format, files in groupby((_open(source, options) for source in sources), lambda file: _format(file, options)):
+        if format == "jsonl":
+            for file in files:
+                yield from read_lines(file.source, file.chunks)
+        else:
+            from regretd.files.table.tables import read_tables  # its libraries take a while to load
+
+            yield from read_tables(files, options, tell)
+    yield END
+
+
+def _open(source: Source, options: FileOptions) -> Opened:
     if source.suffix in BINARY_SUFFIXES and not options.format:
         raise source.error("is not a text file. Save it as CSV.")
-    head, chunks = peek(source.chunks())
-    if (options.format or FORMATS.get(source.suffix) or _apparent_format(head, options)) == "jsonl":
-        return read_lines(source, chunks)
-
-    from regretd.files.table.reader import read_table  # its libraries take a while to load
-
-    return read_table(source, chunks, options)
+    return Opened(source, *peek(source.chunks()))
 
 
-def _apparent_format(head: bytes, options: FileOptions) -> Format:
-    if options.describes_a_table:
+def _format(file: Opened, options: FileOptions) -> Format:
+    head = file.head
+    if given := options.format or FORMATS.get(file.source.suffix):
+        return given
+    if options.describes_a_table or head.startswith(PARQUET_MAGIC):
         return "jsonl" if head.lstrip().startswith(b"{") else "table"
     has_separators = any(separator in head for separator in b",;\t")
     return "table" if has_separators and b"{" not in head and not head.startswith(b"[") else "jsonl"
 
 
-def check_table(source: Source, options: FileOptions) -> None:
-    """Raise what reading the file as a table would. JSON Lines are never refused for their events."""
-    for part in read(source, options):
-        if isinstance(part, Batch):
-            return
+def check_tables(sources: Iterable[Source], options: FileOptions) -> None:
+    """Raise what reading the files would."""
+    for _ in read(sources, options):
+        pass
 
 
-def keyed_records(source: Source, options: FileOptions) -> Iterator[tuple[bytes | None, bytes]]:
+def keyed_records(
+    sources: Iterable[Source], options: FileOptions, tell: Tell = lambda _: None
+) -> Iterator[tuple[bytes | None, bytes]]:
     """Yield each event with its learner's key, which takes it straight to its partition."""
-    default_key = options.key.encode() if options.key else None
-    parser = Parser(Limits())
-    for part in read(source, options):
-        batch = part.events() if isinstance(part, Rounds) else part
-        for key, value in zip(batch.keys, batch.values, strict=True):
-            yield parser.apparent_key(key, value) or default_key, value
+    default_key, parser, schedule = options.key.encode() if options.key else None, Parser(Limits()), Schedule(options)
+    for part in read(sources, options, tell):
+        for steps in schedule.add(part) if isinstance(part, Rounds) else schedule.finish():
+            yield from steps.records()
+        for value in part.values if isinstance(part, Batch) else ():
+            yield parser.apparent_key(None, value) or default_key, value

@@ -1,85 +1,72 @@
 """Files through the engine, with no broker."""
 
-import functools
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import orjson
 
 from regretd.contract.rejections import Rejection
 from regretd.contract.settings import LearnerSettings, Limits
-from regretd.contract.state import SEPARATOR
-from regretd.engine import events as e
 from regretd.engine.column import Column
-from regretd.engine.engine import Engine, Results
+from regretd.engine.engine import Engine
 from regretd.engine.events import Events
 from regretd.files.batch import Batch
+from regretd.files.options import FileOptions
 from regretd.files.rounds import Rounds
-from regretd.jit import Integers
+from regretd.files.timing import Schedule
 
 
-@dataclass(frozen=True)
-class Played:
-    """Some events, and what came of them. There is a decision for each accepted one."""
-
-    event: Callable[[int], bytes]  # As JSON, by its index
-    accepted: Integers
-    decisions: Column
-    rejections: list[dict[str, Any]]
+class Placed(NamedTuple):
+    events: Events
+    place: Callable[[int], tuple[str, int]]  # An event's file and line
 
 
 class Replay:
-    def __init__(self, defaults: LearnerSettings, limits: Limits, default_key: str | None, bandit: bool) -> None:
-        self.engine = Engine(defaults, limits)
-        self._limits = limits
-        self._default_key = default_key.encode() if default_key else None
-        self._bandit = bandit
+    """`complain` is given each rejection."""
 
-    def play(self, part: Batch | Rounds) -> Iterator[Played]:
+    def __init__(
+        self,
+        settings: LearnerSettings,
+        limits: Limits,
+        options: FileOptions,
+        bandit: bool,
+        complain: Callable[[dict[str, Any]], None] = lambda _: None,
+    ) -> None:
+        self.settings, self.options, self.bandit = settings, options, bandit
+        self.engine = Engine(settings, limits)
+        self._schedule, self._complain = Schedule(options, bandit, settings.max_pending), complain
+        self.rejected: Counter[str] = Counter()  # by reason
+        self._unanswerable: set[tuple[str, int]] = set()
+
+    def decisions(self, part: Batch | Rounds) -> Iterator[Column]:
+        for placed in self.events(part):
+            for results in self.engine.apply(placed.events):
+                self.conclude(placed, results.rejections)
+                yield results.decisions
+
+    def events(self, part: Batch | Rounds) -> Iterator[Placed]:
+        decoder = self.engine.decoder
+        for steps in self._schedule.add(part) if isinstance(part, Rounds) else self._schedule.finish():
+            yield Placed(steps.events(decoder.parser), steps.place)
         if isinstance(part, Batch):
-            slices = self.engine.process(Column.of(part.keys), Column.of(part.values), default_key=self._default_key)
-            yield from self._played(self._committed(slices), part, part.values.__getitem__)
-        else:
-            written, steps = functools.cache(part.events), 1 + self._bandit  # Only a rejection or a report needs it.
-            events = self._events(part, lambda row: written().values[row])
-            slices = self._committed(self.engine.apply(events.asked_first() if self._bandit else events))
-            yield from self._played(slices, part, lambda step: written().values[step // steps], steps)
+            self._unanswerable.clear()
+            keys, first = Column.of([None] * len(part.values)), 0
+            for events in decoder.decode(keys, Column.of(part.values), (self.options.key or "").encode()):
+                yield Placed(events, lambda index, first=first: (part.file, part.lines[first + index]))  # type: ignore[misc]
+                first += len(events)
 
-    def _played(
-        self, slices: Iterable[Results], part: Batch | Rounds, event: Callable[[int], bytes], steps: int = 1
-    ) -> Iterator[Played]:
-        """Each line is this many events. It is rejected at most once, since a rejected ask leaves nothing to reveal."""
-        last = -1
-        for results in slices:
-            rejections = []
-            for step, rejection in results.rejections:
-                if last < (last := step // steps):
-                    rejections.append(self._placed(rejection, part.file, part.lines[last]))
-            yield Played(event, results.accepted, results.decisions, rejections)
-
-    def _events(self, rounds: Rounds, sent: Callable[[int], bytes]) -> Events:
-        is_vector = rounds.action == "vector"
-        model = {"key": "", "id": "", rounds.action: rounds.cells[0] if is_vector else dict.fromkeys(rounds.experts)}
-        columns: dict[int, Any] = {e.VALUES: rounds.cells, e.KEY: Column.of([key + SEPARATOR for key in rounds.keys])}
-        ids = rounds.ids or [""] * len(rounds.keys)
-        if self._bandit:
-            ids = [given or f"line {line}" for given, line in zip(ids, rounds.lines, strict=True)]
-        columns[e.ID] = Column.of([given.encode() + SEPARATOR if given else None for given in ids])
-        if rounds.outcomes is not None:
-            model["outcome"], columns[e.LONE] = 0, rounds.outcomes
-        if rounds.context:
-            model["context"], columns[e.CONTEXT] = {}, e.context_column(rounds.context)
-        events = Events.of_table(model, columns, sent)
-        events.vet_table(columns, self.engine.decoder.parser, has_gaps=not is_vector)
-        return events
-
-    def _committed(self, slices: Iterable[Results]) -> Iterator[Results]:
-        for results in slices:
-            self.engine.table.commit()
-            yield results
-
-    def _placed(self, rejection: Rejection, file: str, line: int) -> dict[str, Any]:
-        fields = orjson.loads(rejection.encode(self._limits.max_record_bytes))
-        del fields["partition"], fields["offset"]
-        return {"file": file, "line": line, **fields}
+    def conclude(self, placed: Placed, rejections: list[tuple[int, Rejection]]) -> None:
+        """End a slice. A row is rejected once, though its feedback fails along with its request."""
+        self.engine.table.commit()
+        for index, rejection in rejections:
+            file, line = place = placed.place(index)
+            if place in self._unanswerable:
+                self._unanswerable.remove(place)
+                continue
+            if placed.events[index].actions in (("ask",), ("forecasts",)):
+                self._unanswerable.add(place)
+            self.rejected[rejection.reason] += 1
+            fields = orjson.loads(rejection.encode(self.engine.limits.max_record_bytes))
+            del fields["partition"], fields["offset"]
+            self._complain({"file": file, "line": line, **fields})

@@ -10,17 +10,23 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from regretd.errors import RegretdError
 
 STANDARD_INPUT = "-"
 BLOCK_BYTES = 1 << 19
 LONGEST_LINE_BYTES = 1 << 26
-GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC, PARQUET_MAGIC = b"\x1f\x8b", b"PAR1\x15"
 
 
 class BadFile(RegretdError):
     """A file cannot be read, or not without guessing."""
+
+
+def fault_at(message: str, file: str, line: int | None = None, column: str | None = None) -> BadFile:
+    place = file + (f", line {line}" if line else "") + (f", column {column}" if column else "")
+    return BadFile(f"{place}: {message}")
 
 
 class Source:
@@ -42,8 +48,7 @@ class Source:
         return self.path != STANDARD_INPUT and Path(self.path).is_file()
 
     def error(self, message: str, line: int | None = None, column: str | None = None) -> BadFile:
-        place = self.name + (f", line {line}" if line else "") + (f", column {column}" if column else "")
-        return BadFile(f"{place}: {message}")
+        return fault_at(message, self.name, line, column)
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the bytes, unzipped. From a pipe, each chunk is whatever was waiting."""
@@ -86,6 +91,12 @@ class Source:
                 yield block[:end]
         if rest:
             yield rest
+
+
+class Opened(NamedTuple):
+    source: Source
+    head: bytes  # The first of its chunks
+    chunks: Iterator[bytes]
 
 
 def peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:

@@ -1,155 +1,107 @@
-"""Scores as tables and sentences, in the user's units."""
+"""The report's figures and sentences, which the page and the JSON both give."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
+import orjson
 
-from regretd.files.report.scores import ABSOLUTE, OWN, SQUARE, TIE, ExpertScores, MatrixScores
+from regretd.engine.transcript import LOGGED
+from regretd.files.report.advice import Advice, advise
+from regretd.files.report.measures import Gap, Measure, label, measures_of, number
+from regretd.files.report.stories import Subject
 from regretd.files.report.story import Story
-from regretd.files.report.trace import Name
-from regretd.files.rounds import Floats
+from regretd.files.report.study import LATER, Study
+from regretd.files.report.verdicts import IN_WORDS, Appraisal, Comparison, appraise, compare
+from regretd.learning import layout as at
 
-LONGEST_NAME = 80
-LEVEL = 0.0005  # a relative difference that is not worth a word
-
-
-@dataclass(frozen=True)
-class Measure:
-    title: str
-    in_words: str
-    way: int
-    convert: Callable[[float, float], float]  # from a total loss and the stories' extent
-    more_is_better: bool = False
-
-    def extent(self, stories: list[Story]) -> float:
-        """Their rounds; or for a share, their vectors' variance."""
-        if self is CAPTURED:
-            return sum(story.scores.variance for story in stories if isinstance(story.scores, MatrixScores)) or math.inf
-        return sum(story.trace.rounds for story in stories)
-
-
-MEAN_LOSS = Measure("Mean loss", "mean loss", OWN, lambda loss, rounds: loss / rounds)
-TOTAL_LOSS = Measure("Total loss", "total loss", OWN, lambda loss, _: loss)
-MEAN_REWARD = Measure("Mean reward", "mean reward", OWN, lambda loss, rounds: 1 - loss / rounds, True)
-TOTAL_REWARD = Measure("Total reward", "total reward", OWN, lambda loss, rounds: rounds - loss, True)
-CAPTURED = Measure("Share captured", "captured share", OWN, lambda loss, variance: 1 - loss / variance, True)
-RMSE = Measure("RMSE", "RMSE", SQUARE, lambda loss, rounds: math.sqrt(loss / rounds))
-MAE = Measure("MAE", "MAE", ABSOLUTE, lambda loss, rounds: loss / rounds)
-PINBALL = Measure("Pinball loss", "pinball loss", OWN, lambda loss, rounds: loss / rounds)
-FORECAST_MEASURES = {"square": (RMSE, MAE), "absolute": (MAE, RMSE), "pinball": (PINBALL, RMSE, MAE)}
-
-
-def measures_of(story: Story, rewards: bool) -> tuple[Measure, ...]:
-    """The first is the one that the learner strives for."""
-    if story.kind == "forecasts":
-        return FORECAST_MEASURES[story.settings.loss_function]
-    if isinstance(story.scores, MatrixScores):
-        return (CAPTURED, TOTAL_LOSS) if story.scores.only_vectors else (MEAN_LOSS, TOTAL_LOSS)
-    return (MEAN_REWARD, TOTAL_REWARD) if rewards else (MEAN_LOSS, TOTAL_LOSS)
+KEYS_LISTED = 30
+KINDS = (*at.KINDS, "log")
 
 
 @dataclass(frozen=True)
-class Contender:
-    title: str
-    expert: str | None
-    figures: list[float]
-    lead: float | None  # how much better the learner is, as a share of this one's figure; None where that is zero
-    verdict: str  # "better", "worse" or "level", said of the learner
-    beaten_on: int  # keys
+class Later:
+    """What becomes of the learner if outcomes come later than was assumed."""
+
+    delay: int
+    figure: float
+    gap: Gap  # against a uniform mix, or the logged policy
 
 
-class Comparison:
-    """The learner against its rivals, pooled over some keys of one kind."""
-
-    def __init__(self, stories: list[Story], measures: tuple[Measure, ...]) -> None:
-        self.stories = stories
-        self.measures = measures
-        self.rounds = sum(story.trace.rounds for story in stories)
-        self._own = np.array([story.scores.learner for story in stories])
-        self.figures = self._figures(self._own)
-        self.rivals = self._rivals()
-
-    def _rivals(self) -> dict[str, Contender]:
-        by_story = [story.scores.rivals() for story in self.stories]
-        totals = {role: np.array([rivals[role] for rivals in by_story]) for role in by_story[0]}
-        if not totals:
-            return {}
-        scores = [story.scores for story in self.stories if isinstance(story.scores, ExpertScores)]
-        noun = "expert" if scores else "direction"
-        rivals = {}
-        if len(self.stories) > 1:
-            rivals["best"] = self._contender(f"Each key's best {noun}, in hindsight", None, totals["best"])
-            if scores:
-                name, common = _best_for_all(scores)
-                rivals["common"] = self._contender("Best expert for all keys, in hindsight", label(name), common)
-        else:
-            best = label(scores[0].best) if scores else None
-            rivals["best"] = self._contender(f"Best single {noun}, in hindsight", best, totals["best"])
-        rivals["uniform"] = self._contender("Uniform mix", None, totals["uniform"])
-        rivals["leader"] = self._contender("Follow the leader", None, totals["leader"])
-        return rivals
-
-    def _contender(self, title: str, expert: str | None, totals: Floats) -> Contender:
-        figures = self._figures(totals)
-        gain = (self.figures[0] - figures[0]) * (1 if self.measures[0].more_is_better else -1)
-        verdict = "level" if abs(gain) <= LEVEL * abs(figures[0]) + 1e-300 else "better" if gain > 0 else "worse"
-        beaten_on = int((self._own[:, OWN] < totals[:, OWN] - TIE * np.abs(totals[:, OWN])).sum())
-        return Contender(title, expert, figures, gain / abs(figures[0]) if figures[0] else None, verdict, beaten_on)
-
-    def _figures(self, totals: Floats) -> list[float]:
-        return [each.convert(float(totals[:, each.way].sum()), each.extent(self.stories)) for each in self.measures]
-
-    @property
-    def sentence(self) -> str:
-        keys = f" of {len(self.stories):,} keys" if len(self.stories) > 1 else ""
-        rounds = f"{self.rounds:,} round{'s' * (self.rounds != 1)}{keys}"
-        opening = f"Over {rounds}, the learner's {self.measures[0].in_words} was {number(self.figures[0])}"
-        if not self.rivals:
-            return f"{opening}. A bandit's log does not tell what other choices would have lost."
-        best = self.rivals.get("common", self.rivals["best"])
-        if best.expert:
-            rival = f"the best single expert in hindsight ({best.expert})"
-        else:
-            rival = "the best direction in hindsight"
-        return f"{opening}: {_relation(best)} {rival}, and {_relation(self.rivals['uniform'])} a uniform mix."
+@dataclass(frozen=True)
+class Section:
+    kind: str
+    stories: list[Story]
+    measures: tuple[Measure, ...]
+    summary: Comparison | Appraisal
+    timing: str
+    later: Later | None
+    keys: dict[str, Comparison | Appraisal]  # the busiest, if there are several
+    advice: Advice | None
 
 
-def _best_for_all(scores: list[ExpertScores]) -> tuple[Name, Floats]:
-    """The expert that would have been best on all keys together, and its totals on each."""
-    excess: defaultdict[Name, float] = defaultdict(float)
-    for score in scores:
-        for name, loss in zip(score.positions, score.experts[OWN].tolist(), strict=True):
-            excess[name] += loss - score.learner[OWN]
-    best = min(excess, key=excess.__getitem__)
-    totals = [score.experts[:, score.positions[best]] if best in score.positions else score.learner for score in scores]
-    return best, np.array(totals)
+def sections_of(study: Study) -> list[Section]:
+    """The one with the most rounds first."""
+    sections = [_section(study, subject, stories) for subject, stories in study.stories.by_subject().items()]
+    return sorted(sections, key=lambda section: -section.summary.rounds)
 
 
-def _relation(rival: Contender) -> str:
-    if rival.verdict == "level":
-        return "level with"
-    return f"{margin(rival)} than"
+def _section(study: Study, subject: Subject, stories: list[Story]) -> Section:
+    measures = measures_of(subject, stories, rewards=study.replay.options.meaning == "rewards")
+    judge = appraise if subject.kind == LOGGED else compare
+    summary, busiest = judge(stories, measures), sorted(stories, key=lambda story: -story.trace.rounds)[:KEYS_LISTED]
+    later = _later(study, subject, stories, measures[0], summary)
+    keys = {story.key: judge([story], measures) for story in busiest} if len(stories) > 1 else {}
+    advice = None if subject.kind == LOGGED else advise(study, subject, stories, measures[0])
+    timing = "" if subject.kind == at.MATRIX else _timing(study, later, measures[0], summary)
+    return Section(KINDS[subject.kind], stories, measures, summary, timing, later, keys, advice)
 
 
-def margin(rival: Contender) -> str:
-    """Such as "12% better"."""
-    if rival.verdict == "level" or rival.lead is None:
-        return rival.verdict
-    return f"{abs(rival.lead):,.{1 if abs(rival.lead) < 0.1 else 0}%} {rival.verdict}"
+def _later(
+    study: Study, subject: Subject, stories: list[Story], measure: Measure, summary: Comparison | Appraisal
+) -> Later | None:
+    if not (study.has_tables and study.later) or (isinstance(summary, Appraisal) and not summary.gap):
+        return None
+    trace = study.later[study.replay.settings.half_life].traces[subject]
+    weight, loss = trace.sums.sum(axis=0)
+    if trace.rounds != summary.rounds or not weight:
+        return None
+    figure = measure.of(loss * trace.rounds / weight, stories)
+    if isinstance(summary, Appraisal):
+        return Later(LATER, figure, measure.gap(figure, measure.convert(summary.logged.mean_loss, 1)))
+    return Later(LATER, figure, measure.gap(figure, summary.rivals["uniform"].figures[measure.name]))
 
 
-def number(value: float) -> str:
-    """At least four significant digits."""
-    if value and not 1e-4 <= abs(value) < 1e12:
-        return f"{value:.3e}"
-    whole_digits = math.floor(math.log10(abs(value))) + 1 if value else 4
-    return f"{value:,.{max(0, 4 - whole_digits)}f}"
+def _timing(study: Study, later: Later | None, measure: Measure, summary: Comparison | Appraisal) -> str:
+    options = study.replay.options
+    if not study.has_tables:
+        return "Each outcome was learnt where its event stands in the files, and no sooner."
+    if options.goes_by_time:
+        made = f"Rows were played by when they were made ({label(options.made_column or '')})"
+        if options.known_column:
+            return f"{made}, and each outcome was learnt only once it was known ({label(options.known_column)})."
+        return f"{made}. This assumes that their outcomes were known before any later row; if not, give --known-column."
+    if options.delay is not None:
+        rows = f"after {options.delay:,} more of its key's rows" if options.delay else "before its key's next row"
+        return f"Each outcome was learnt {rows}, as --delay says."
+    words = "This assumes that each outcome was known before its key's next row."
+    if later:
+        rival = "the logged policy" if isinstance(summary, Appraisal) else IN_WORDS["uniform"]
+        words += f" If outcomes come {later.delay} rows later, the {measure.in_words} is {number(later.figure)}:"
+        words += f" {later.gap.against(rival)}."
+    return f"{words} To say when they come, give --delay, or --made-column and --known-column."
 
 
-def label(name: Name) -> str:
-    if isinstance(name, int):
-        return f"expert {name}"
-    return name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 1] + "…"
+def as_json(study: Study, sections: list[Section], files: list[str]) -> bytes:
+    """A table has one section, so the first stands at the top."""
+    first, *others = [*map(_as_data, sections)] or [{}]
+    events = {"files": files, "accepted": study.accepted, "rejected": study.replay.rejected}
+    return orjson.dumps(
+        events | first | {"other_kinds": others},
+        option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY,
+    )
+
+
+def _as_data(section: Section) -> dict[str, Any]:
+    head = {"kind": section.kind, "measure": section.measures[0].name, "keys": len(section.stories)}
+    rest = {"timing": section.timing, "later": section.later, "advice": section.advice, "busiest_keys": section.keys}
+    return head | vars(section.summary) | rest

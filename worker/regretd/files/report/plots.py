@@ -1,7 +1,9 @@
 """The plots, as SVG images. Users' names stay out of them: legends are set in the page, as text."""
 
 import base64
+import heapq
 import io
+import math
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +15,18 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from numpy.typing import NDArray
 
-from regretd.files.report.findings import label
-from regretd.files.report.scores import MatrixScores
-from regretd.files.report.story import Story
-from regretd.files.report.trace import Name, Point, as_array
+from regretd.api.decisions import Decision
+from regretd.files.report.logs import LogStory
+from regretd.files.report.measures import label
+from regretd.files.report.story import ForecastStory, MatrixStory, Name, Story
+from regretd.learning import layout as at
 
 COLOURS = ["#2563b8", "#e8892b", "#2f9e77", "#c9486b", "#7c5cc4", "#d4b526", "#45b0d1", "#8c6244"]
 BLUE, ORANGE = COLOURS[:2]
 GREY, INK = "#cdd3dc", "#4b5563"
 WIDE_INCHES, NARROW_INCHES, HIGH_INCHES = 10.0, 4.9, 2.7
 FAINT = 0.002  # a weight that is not worth a colour, where colours are short
+LEADERS_KEPT = 128
 DIRECTIONS_DRAWN = 3
 EIGENVALUES_DRAWN = 32
 STYLE = {
@@ -56,37 +60,45 @@ class Plot:
 
 
 def plots_of(story: Story) -> list[Plot]:
-    points = story.trace.points
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        if isinstance(story.scores, MatrixScores):
-            spectrum, basis = np.linalg.eigh(story.scores.total)
-            variance = story.scores.only_vectors and story.scores.variance
+        if isinstance(story, MatrixStory):
+            (spectrum, basis), only_vectors = np.linalg.eigh(story.total), not math.isnan(story.variance)
             return [
-                _weights(story, points),
-                _regret(story, points, NARROW_INCHES),
-                _spectrum(spectrum / (variance or story.trace.rounds), story.scores.only_vectors),
+                _weights(story),
+                _regret(story, NARROW_INCHES),
+                _spectrum(spectrum / ((only_vectors and story.variance) or story.trace.rounds), only_vectors),
                 _directions(story, basis),
             ]
-        blend = [_blend(points, story.trace.stride)] if story.kind == "forecasts" else []
-        return [_weights(story, points), *blend, _regret(story, points, WIDE_INCHES)]
+        if isinstance(story, LogStory):
+            return [_weights(story)]
+        blend = [_blend(story)] if isinstance(story, ForecastStory) else []
+        return [_weights(story), *blend, _regret(story, WIDE_INCHES)]
 
 
-def _weights(story: Story, points: list[Point]) -> Plot:
+def _leaders(decision: Decision, is_matrix: bool) -> list[tuple[Name, float]]:
+    """For a matrix learner, they are the ranks of rho's eigenvalues."""
+    if hasattr(decision, "top"):
+        return [(rank if is_matrix else expert, p) for rank, (expert, p) in enumerate(decision.top)]
+    p = np.linalg.eigvalsh(decision.distribution)[::-1] if is_matrix else decision.distribution
+    return heapq.nlargest(LEADERS_KEPT, p.items() if isinstance(p, dict) else enumerate(p), key=lambda item: item[1])
+
+
+def _weights(story: Story) -> Plot:
+    points, is_matrix = story.trace.marks, isinstance(story, MatrixStory)
     weights: defaultdict[Name, NDArray[np.float64]] = defaultdict(lambda: np.zeros(len(points)))
-    for at, point in enumerate(points):
-        for name, weight in zip(point.leaders, point.weights, strict=True):
-            weights[name][at] = weight
+    for block, point in enumerate(points):
+        for name, weight in _leaders(point.decision, is_matrix):
+            weights[name][block] = weight
     shown = sorted(weights, key=lambda name: -(weights[name].mean() + weights[name][-1] / 4))[: len(COLOURS)]
     if len(weights) > len(COLOURS):
         shown = [name for name in shown if max(weights[name].mean(), weights[name][-1]) > FAINT] or shown
     layers = [weights[name] for name in shown]
-    is_matrix = story.kind == "matrix"
     names = [f"eigenvalue {int(name) + 1}" if is_matrix else label(name) for name in shown]
     colours = COLOURS[: len(shown)]
     if (others := 1 - np.sum(layers, axis=0)).max() > 1e-4:
         layers, names, colours = [*layers, others.clip(0)], [*names, "all others"], [*colours, GREY]
     axes = _axes(WIDE_INCHES, "round")
-    rounds = [point.round for point in points]
+    rounds = story.trace.ends.tolist()
     if len(points) == 1:  # an area needs some width
         rounds, layers = [rounds[0] - 1, rounds[0]], [layer.repeat(2) for layer in layers]
     axes.stackplot(rounds, *layers, colors=colours, linewidth=0)
@@ -97,15 +109,14 @@ def _weights(story: Story, points: list[Point]) -> Plot:
     return _plot("Weights over time", f"{note}. The legend gives the last round's.", legend, axes)
 
 
-def _regret(story: Story, points: list[Point], width: float) -> Plot:
-    axes = _axes(width, "round")
-    rounds = [point.round for point in points]
+def _regret(story: Story, width: float) -> Plot:
+    axes, rounds, points = _axes(width, "round"), story.trace.ends, [mark.decision for mark in story.trace.marks]
     bounds = np.array([point.bound for point in points], dtype=np.float64)
     axes.axhline(0, color=GREY, linewidth=1)
     axes.plot(rounds, [point.regret for point in points], color=BLUE, marker=_marker(points))
-    legend = [(BLUE, "estimated regret" if story.kind == "bandit" else "regret")]
+    legend = [(BLUE, "estimated regret" if story.cast.profile.kind == at.BANDIT else "regret")]
     note = "Summed loss beyond the best expert so far; below zero, the learner leads."
-    if story.settings.half_life:
+    if story.cast.profile.settings.half_life:
         note += " Old rounds are discounted."
     if np.isnan(bounds).all():
         return _plot("Regret", f"{note} No proven bound applies to this learner.", legend, axes)
@@ -113,11 +124,10 @@ def _regret(story: Story, points: list[Point], width: float) -> Plot:
     return _plot("Regret against its bound", note, [*legend, (ORANGE, "proven bound")], axes)
 
 
-def _blend(points: list[Point], stride: int) -> Plot:
-    axes = _axes(WIDE_INCHES, "round")
-    rounds = [point.round for point in points]
+def _blend(story: Story) -> Plot:
+    axes, rounds, points, stride = _axes(WIDE_INCHES, "round"), story.trace.ends, story.trace.marks, story.trace.stride
     axes.plot(rounds, np.array([point.outcome for point in points]), color=ORANGE, linewidth=2, marker=_marker(points))
-    axes.plot(rounds, np.array([point.forecast for point in points]), color=BLUE, linewidth=1, marker=_marker(points))
+    axes.plot(rounds, np.array([point.played for point in points]), color=BLUE, linewidth=1, marker=_marker(points))
     note = "Each blend was made before its outcome was known." + f" One round in {stride:,} is drawn." * (stride > 1)
     return _plot("The blend against the outcome", note, [(BLUE, "blend"), (ORANGE, "outcome")], axes)
 
@@ -132,11 +142,8 @@ def _spectrum(mean_losses: NDArray[np.float64], only_vectors: bool) -> Plot:
 
 
 def _directions(story: Story, basis: NDArray[Any]) -> Plot:
-    decision = story.last_decision
-    if "top" in decision:
-        learnt = as_array(decision["top"][0]["expert"])
-    else:
-        learnt = np.linalg.eigh(as_array(decision["distribution"]))[1][:, -1]
+    decision = story.trace.marks[-1].decision
+    learnt = decision.top[0][0] if hasattr(decision, "top") else np.linalg.eigh(decision.distribution)[1][:, -1]
     is_complex = np.iscomplexobj(basis) or np.iscomplexobj(learnt)
     leading = basis.T[:DIRECTIONS_DRAWN]
     overlap = np.vdot(learnt, leading[0])
@@ -158,7 +165,7 @@ def _directions(story: Story, basis: NDArray[Any]) -> Plot:
     return _plot("Leading directions", note, legend, axes)
 
 
-def _marker(points: list[Point]) -> str:
+def _marker(points: list[Any]) -> str:
     return "." if len(points) < 30 else ""
 
 

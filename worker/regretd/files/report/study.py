@@ -1,72 +1,83 @@
 """Everything that the report needs, gathered in one pass over the files."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections import defaultdict
+from dataclasses import replace
 
-import orjson
-from pydantic_core import from_json
+import numpy as np
 
-from regretd.contract.settings import LearnerSettings
+from regretd.engine.engine import Engine
+from regretd.engine.events import Events
+from regretd.engine.transcript import LOGGED, REQUEST, Transcript
 from regretd.files.batch import Batch
-from regretd.files.replay import Played, Replay
-from regretd.files.report.story import Story
-from regretd.files.report.trace import Json
+from regretd.files.replay import Replay
+from regretd.files.report.logs import learner_weights
+from regretd.files.report.stories import Stories, Subject
+from regretd.files.report.trace import Trace
 from regretd.files.rounds import Rounds
 
-HALF_LIVES = (None, 30.0, 300.0, 3000.0)
-POINTS_IN_ALL = 50_000
-POINTS_PER_LEARNER = range(16, 513)
+HALF_LIVES = (30.0, 300.0, 3000.0, None)
+LATER = 24  # Rows: what is tried where a table does not say when its outcomes were known
+BLOCKS = 256
+WEIGHT, LOSS = range(2)
+
+
+class Trial:
+    """What one engine's learners lost in all, by subject. Only a log's rounds have weights other than 1."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.traces: defaultdict[Subject, Trace] = defaultdict(lambda: Trace(2))
+
+    def play(self, events: Events) -> None:
+        for transcript in self.engine.transcribe(events.take(np.arange(len(events)))):  # A copy, for its rejections
+            self.add(transcript)
+            self.engine.table.commit()
+
+    def add(self, transcript: Transcript) -> None:
+        lines = transcript.lines
+        subjects = lines["kind"] << 8 | lines["loss_function"]
+        for number in np.flatnonzero(np.bincount(subjects)).tolist():
+            if (subject := Subject(*divmod(number, 1 << 8))).kind != REQUEST:
+                chosen = np.flatnonzero(subjects == number)
+                weights = learner_weights(lines[chosen]) if subject.kind == LOGGED else np.ones(len(chosen))
+                self.traces[subject].extend(np.column_stack((weights, weights * lines["loss"][chosen])), BLOCKS)
+
+
+Trials = dict[float | None, Trial]  # by half-life
 
 
 class Study:
-    """Follows the real replay, and runs one more for each other half-life."""
+    """Follows the real replay, and tries other half-lives; and where timing is assumed, later outcomes too."""
 
-    def __init__(self, settings: LearnerSettings, new_replay: Callable[[LearnerSettings], Replay]) -> None:
-        self.settings = settings
-        self.accepted = 0
-        self.rejected: Counter[str] = Counter()
-        self._stories: dict[str, Story] = {}
-        self._trials = {
-            half_life: new_replay(settings.model_copy(update={"half_life": half_life}))
-            for half_life in HALF_LIVES
-            if half_life != settings.half_life
-        }
+    def __init__(self, replay: Replay, may_have_tables: bool) -> None:
+        self.replay, self.stories = replay, Stories()
+        self.accepted, self.has_tables = 0, False
+        self.trials = self._trials(replay)
+        self.later: Trials = {}
+        options, settings = replay.options, replay.settings
+        if may_have_tables and not options.has_timing and options.action != "vector" and settings.max_pending > LATER:
+            self._late = Replay(settings, replay.engine.limits, replace(options, delay=LATER), replay.bandit)
+            self.later = self._trials(self._late)
 
-    @property
-    def stories(self) -> list[Story]:
-        return [story for story in self._stories.values() if story.trace.rounds]
+    @staticmethod
+    def _trials(replay: Replay) -> Trials:
+        """The replay's own comes last."""
+        settings, limits = replay.settings, replay.engine.limits
+        others = [each for each in HALF_LIVES if each != settings.half_life and replay.options.action != "loss"]
+        trials = {each: Trial(Engine(settings.model_copy(update={"half_life": each}), limits)) for each in others}
+        return trials | {settings.half_life: Trial(replay.engine)}
 
-    def try_half_lives(self, part: Batch | Rounds) -> None:
-        for trial in self._trials.values():
-            for _ in trial.play(part):
-                pass
-
-    def observe(self, played: Played) -> None:
-        self.accepted += len(played.accepted)
-        self.rejected.update(rejection["reason"] for rejection in played.rejections)
-        answered: defaultdict[str, list[tuple[Json, Json]]] = defaultdict(list)
-        for at, text in zip(played.accepted.tolist(), played.decisions.lines().splitlines(), strict=True):
-            decision = orjson.loads(text)
-            answered[decision["key"]].append((from_json(played.event(at)), decision))
-        for key in answered:
-            if key not in self._stories:
-                self._stories[key] = Story(key, self.settings)
-        share = POINTS_IN_ALL // max(1, len(self._stories))
-        most_points = min(max(share, POINTS_PER_LEARNER[0]), POINTS_PER_LEARNER[-1])
-        for key, pairs in answered.items():
-            self._stories[key].add(pairs, most_points)
-
-    def loss_by_half_life(self, stories: list[Story]) -> dict[float | None, list[float]]:
-        """Each learner's total loss under each half-life, shortest memory first."""
-        losses = {self.settings.half_life: [float(story.scores.learner[0]) for story in stories]}
-        keys = [story.key.encode() for story in stories]
-        for half_life, trial in self._trials.items():
-            # Setting what is already set changes nothing, and is answered with the learner's figures.
-            question = orjson.dumps({"configure": {"half_life": half_life}})
-            losses[half_life] = [
-                orjson.loads(decision)["total_loss"]
-                for played in trial.play(Batch("", range(len(keys)), keys, [question] * len(keys)))
-                for decision in played.decisions.lines().splitlines()
-            ]
-        complete = {half_life: totals for half_life, totals in losses.items() if len(totals) == len(stories)}
-        return dict(sorted(complete.items(), key=lambda item: item[0] or float("inf")))
+    def play(self, part: Batch | Rounds) -> None:
+        self.has_tables |= isinstance(part, Rounds)
+        *others, own = self.trials.values()
+        for placed in self.replay.events(part):
+            for trial in others:
+                trial.play(placed.events)
+            for transcript in own.engine.transcribe(placed.events):
+                own.add(transcript)
+                self.stories.add(transcript)
+                self.accepted += len(transcript.replies)
+                self.replay.conclude(placed, transcript.rejections)
+        for placed in self._late.events(part) if self.later else ():
+            for trial in self.later.values():
+                trial.play(placed.events)

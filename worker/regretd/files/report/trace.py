@@ -1,79 +1,71 @@
-"""A learner's history, thinned to what a plot can show."""
+"""A history in a bounded number of blocks of rounds: enough to plot it, and to tell a difference from noise."""
 
-import functools
-import heapq
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
-LEADERS_KEPT = 128
+from regretd.jit import Floats
 
-Json = dict[str, Any]
-Name = str | int  # an expert of a list learner is its position
+Array = NDArray[Any]
 
-
-class Point(NamedTuple):
-    round: int
-    regret: float
-    bound: float | None
-    leaders: tuple[Name, ...]  # for a matrix learner, the ranks of rho's eigenvalues
-    weights: NDArray[np.float32]
-    forecast: float | None
-    outcome: float | None
+SPELLS = 16  # Long ones, so that what lingers from round to round does not pass for evidence
+CONFIDENCE = 0.95
 
 
 class Trace:
-    """Keeps every stride-th round and the last. The stride doubles whenever there would be too many points."""
+    """Each block has its rounds' sums, and a mark of its last. Blocks double in length when there would be too many."""
 
-    def __init__(self) -> None:
-        self.rounds = 0
-        self.stride = 1
-        self._regular: list[Point] = []
-        self._last: list[Point] = []
+    __slots__ = ("marks", "rounds", "stride", "sums")
+
+    def __init__(self, *shape: int) -> None:
+        self.rounds, self.stride = 0, 1
+        self.sums: Array = np.zeros((0, *shape))
+        self.marks: list[Any] = []
+
+    def extend(self, values: Array, most_blocks: int, mark: Callable[[int], Any] = lambda _: None) -> None:
+        while self.rounds + len(values) > self.stride * most_blocks:
+            self.stride *= 2
+            self.sums = np.add.reduceat(self.sums, np.arange(0, len(self.sums), 2))
+            self.marks = self.marks[1::2] + self.marks[-1:] * (len(self.marks) % 2)
+        starts = [*range(-(self.rounds % self.stride), len(values), self.stride)]
+        marks = [mark(min(start + self.stride, len(values)) - 1) for start in starts]
+        goes_on, starts[0] = starts[0] < 0, 0
+        sums, kept = np.add.reduceat(values, starts), len(self.marks) - goes_on
+        if goes_on:
+            sums[0] += self.sums[-1]
+        self.sums, self.marks[kept:] = np.concatenate((self.sums[:kept], sums)), marks
+        self.rounds += len(values)
 
     @property
-    def points(self) -> list[Point]:
-        return self._regular + self._last
+    def ends(self) -> Array:
+        """The last round of each block, from 1."""
+        return np.minimum(self.stride * np.arange(1, len(self.sums) + 1), self.rounds)
 
-    def extend(self, count: int, point_at: Callable[[int], Point], most_points: int) -> None:
-        """Take `count` more rounds. Points are made only for the rounds that are kept."""
-        while self.rounds + count > self.stride * most_points:
-            self.stride *= 2
-            del self._regular[1::2]
-        kept = range(-self.rounds % self.stride, count, self.stride)
-        self._regular += map(point_at, kept)
-        self._last = [] if count - 1 in kept else [point_at(count - 1)]
-        self.rounds += count
+    @property
+    def sizes(self) -> Array:
+        return np.diff(self.ends, prepend=0)
 
 
-def by_name(values: list[Any] | Json) -> dict[Any, Any]:
-    return values if isinstance(values, dict) else dict(enumerate(values))
+def is_noise(histories: Sequence[tuple[Floats, Array]]) -> bool:
+    """Whether a difference, given for each block of some histories with its size, could well be 0 in the long run.
+
+    It is a t-test over spells. The histories share those, since what happens to one key often happens to all.
+    """
+    blocks = np.array([len(differences) for differences, _ in histories])
+    ranks = np.repeat(np.arange(len(blocks)), blocks)  # These spread histories that are too short to fill the spells.
+    places = np.arange(blocks.sum()) - (blocks.cumsum() - blocks)[ranks] + ranks / len(blocks)
+    spells = (places / blocks[ranks] * SPELLS).astype(int)
+    differences, sizes = (np.bincount(spells, np.concatenate(each)) for each in zip(*histories, strict=True))
+    if (count := int(np.count_nonzero(sizes))) < 2:
+        return True
+    strays = differences - differences.sum() * sizes / sizes.sum()
+    return bool(abs(differences.sum()) <= reach(count - 1) * math.hypot(*strays) * math.sqrt(count / (count - 1)))
 
 
-def as_array(entries: list[Any] | Json) -> NDArray[Any]:
-    """A real or complex vector or matrix, from the form that it has in events."""
-    if isinstance(entries, dict):
-        return np.asarray(np.array(entries["re"]) + 1j * np.array(entries["im"]))
-    return np.array(entries, dtype=np.float64)
-
-
-@functools.lru_cache
-def _shared(names: tuple[Name, ...]) -> tuple[Name, ...]:
-    """Most points have the same names, and can hold one copy of them."""
-    return names
-
-
-def make_point(decision: Json, is_matrix: bool, forecast: float | None, outcome: float | None) -> Point:
-    if "top" in decision:
-        top = enumerate(decision["top"])
-        weights = {rank if is_matrix else leader["expert"]: leader["probability"] for rank, leader in top}
-    elif is_matrix:
-        weights = by_name(np.linalg.eigvalsh(as_array(decision["distribution"]))[::-1].tolist())
-    else:
-        weights = by_name(decision["distribution"])
-    too_many = len(weights) > LEADERS_KEPT
-    leaders = _shared(tuple(heapq.nlargest(LEADERS_KEPT, weights, key=weights.__getitem__) if too_many else weights))
-    kept = np.array([weights[name] for name in leaders], dtype=np.float32)
-    return Point(decision["round"] - 1, decision["regret"], decision.get("bound"), leaders, kept, forecast, outcome)
+def reach(degrees_of_freedom: float) -> float:
+    """Of an interval, in standard errors."""
+    return float(stdtrit(max(degrees_of_freedom, 1), (1 + CONFIDENCE) / 2))

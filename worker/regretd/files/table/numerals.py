@@ -9,9 +9,10 @@ import numpy as np
 import orjson
 
 from regretd.files.options import DecimalMark
-from regretd.files.rounds import Floats
+from regretd.jit import Floats
 
 ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
+TRUTHS = {"true": 1.0, "false": 0.0}
 MINUS_SIGN = "\N{MINUS SIGN}"
 PLAIN_CHARACTERS = b"0123456789eE+-, "
 
@@ -30,6 +31,8 @@ class Notation:
         text = cell.strip().replace(MINUS_SIGN, "-")
         if text.lower() in ABSENT:
             return math.nan
+        if text.lower() in TRUTHS:
+            return TRUTHS[text.lower()]
         if not self._number.fullmatch(text):
             return None
         value = float(self._grouping.sub("", text).replace(self.mark, "."))
@@ -49,8 +52,8 @@ def is_absent(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """Whether the cell is a number in some notation."""
-    return not is_absent(cell) and any(notation.read(cell) is not None for notation in NOTATIONS.values())
+    """Whether the cell is a number in digits, in some notation."""
+    return any(map(str.isdigit, cell)) and any(notation.read(cell) is not None for notation in NOTATIONS.values())
 
 
 def has_mark(cell: str) -> bool:
@@ -71,7 +74,8 @@ def read_column(cells: Sequence[str], notation: Notation) -> Floats:
     plain = _read_plain(cells, notation.mark)
     if plain is not None:
         return plain
-    values = [notation.read(cell) for cell in cells]
+    read = {cell: notation.read(cell) for cell in set(cells)}
+    values = [read[cell] for cell in cells]
     if None in values:
         raise NotANumber(values.index(None))
     return np.array(values, dtype=np.float64)

@@ -1,141 +1,154 @@
-"""A table, streamed as Rounds."""
+"""One table's rows as Rounds. A long table's are each a round with one expert, until they are sorted."""
 
 import re
-from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from regretd.contract.state import SEPARATOR
+from regretd.engine import text
 from regretd.files.options import FileOptions
-from regretd.files.rounds import Floats, Rounds
-from regretd.files.source import BadFile, Source
-from regretd.files.table import numerals
-from regretd.files.table.columns import assign_columns, refuse_impostors, shown, tidy
-from regretd.files.table.rows import Block, Sheet, open_sheet
+from regretd.files.rounds import Rounds, Texts, texts
+from regretd.files.source import Source
+from regretd.files.table.cells import Cells
+from regretd.files.table.chronology import Chronology
+from regretd.files.table.columns import assign_columns, fits, listed, shown
+from regretd.files.table.doubts import Doubts
+from regretd.files.table.looks import Look
+from regretd.files.table.numerals import is_absent
+from regretd.files.table.rows import Block, Sheet
+from regretd.files.table.timetable import Timetable
+from regretd.jit import Floats
 
 SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
-
-Cells = list[tuple[str, ...]]  # by column
-
-
-def read_table(source: Source, chunks: Iterator[bytes], options: FileOptions) -> Iterator[Rounds]:
-    sheet = open_sheet(source, chunks, options)
-    table = Table(source, sheet, options)
-    for block in sheet.blocks:
-        yield table.rounds(block)
-    if not table.has_rows:
-        raise source.error("there are no rows under the header.", sheet.header.line)
+EXPERTS_TOLD = 100
 
 
 class Table:
-    def __init__(self, source: Source, sheet: Sheet, options: FileOptions) -> None:
-        self.has_rows = False
-        self._source = source
-        self._options = options
-        self._sheet = sheet
-        self._columns = assign_columns(source, sheet.header, options)
-        self._mark = options.decimal  # None until a cell settles it
+    """Its columns are judged by its `first` rows."""
+
+    def __init__(
+        self, source: Source, sheet: Sheet, first: Block, options: FileOptions, chronology: Chronology
+    ) -> None:
+        self._source, self._options = source, options
+        self._columns = columns = assign_columns(source, sheet.header, options, sheet.has_row_names(first))
+        self._cells = Cells(source, sheet, columns, options)
+        self._cells.load(first)
+        looks = [Look(at, name, self._cells[at]) for at, name in enumerate(columns.names)]
+        if message := Doubts(columns, options, looks).message:
+            raise source.error(message, sheet.header.line)
+        self._timetable = Timetable(self._cells, columns, looks, options, chronology)
+        self._key_parts: dict[bytes, tuple[bytes, ...]] = {}
+        self.reading = self._in_words()
 
     def rounds(self, block: Block) -> Rounds:
-        columns, meaning = self._columns, self._options.meaning
-        cells = self._by_column(block)
-        if not self.has_rows:
-            refuse_impostors(self._source, self._sheet.header.line, columns, cells, self._options)
-            self.has_rows = True
-        self._refuse_strays(block, cells)
-        self._settle_mark(block, cells)
-        numbers = np.array([self._numbers(block, cells, at) for at in columns.experts]).T
-        if meaning == "vector" and np.isnan(numbers).any():
-            row, expert = np.argwhere(np.isnan(numbers))[0]
-            raise self._bad_cell(block, row, columns.experts[expert], "is not a number, and a vector can have no gaps.")
-        return Rounds(
-            file=self._source.name,
-            lines=block.lines,
-            keys=self._keys(block, cells),
-            ids=None if columns.id is None else [cell.strip() for cell in cells[columns.id]],
-            action="forecasts" if columns.outcome is not None else "vector" if meaning == "vector" else "losses",
-            experts=[columns.names[at] for at in columns.experts],
-            cells=1 - numbers if meaning == "rewards" else numbers,
-            outcomes=None if columns.outcome is None else self._numbers(block, cells, columns.outcome),
-            context={columns.names[at] or str(at + 1): _values(cells[at]) for at in columns.context},
+        columns, cells, count = self._columns, self._cells, len(block.rows)
+        cells.load(block)
+        self._refuse_strays()
+        numeric = [*columns.experts, columns.value, columns.outcome, columns.probability]
+        cells.settle_mark([at for at in numeric if at is not None])
+
+        no_text, no_number = _repeated(b"", count), np.full(count, np.nan)
+        rounds = Rounds(
+            files=_repeated(self._source.name.encode(), count),
+            lines=np.array(block.lines),
+            keys=self._keys(count),
+            ids=no_text if columns.id is None else texts(map(_ended, map(str.strip, cells[columns.id]))),
+            contexts=sum(map(self._context, columns.context), no_text),
+            experts=no_text,
+            cells=no_text,
+            outcomes=no_number if columns.outcome is None else cells.numbers(columns.outcome),
+            choices=no_text,
+            probabilities=no_number,
+            made=np.zeros(count),
+            known=np.zeros(count),
+            ranks=np.zeros(count),
         )
+        rounds = self._with_experts(rounds) if columns.choice is None else self._with_choices(rounds)
+        rounds = self._timetable.with_times(rounds)
+        if columns.model is not None and self._options.only_columns:
+            rounds = rounds.take(cells.names(columns.model, self._if_picked).astype(bool))
+        return rounds
 
-    def _by_column(self, block: Block) -> Cells:
-        """Rows may differ from the header in trailing separators only."""
-        names = self._columns.names
-        width = len(names)
-        if set(map(len, block.rows)) != {width}:
-            least = max(at for at, name in enumerate(names) if name) + 1
-            for line, row in zip(block.lines, block.rows, strict=True):
-                if len(row) < least or any(map(str.strip, row[width:])):
-                    raise self._source.error(
-                        f"the header (line {self._sheet.header.line}) has {width} cells and this row has {len(row)}, "
-                        f"split at {self._sheet.separator!r}. Mend the row, or give --separator or --header-line.",
-                        line,
-                    )
-                row[:] = row[:width] + [""] * (width - len(row))
-        return list(zip(*block.rows, strict=True))
+    def _with_experts(self, rounds: Rounds) -> Rounds:
+        columns = self._columns
+        numbers = np.column_stack([self._losses(at) for at in columns.experts or [columns.value or 0]])
+        if columns.model is None:
+            experts = _repeated(text.joined(columns.names[at] for at in columns.experts), rounds.size)
+        else:
+            experts = self._expert_names(columns.model)
+        return rounds._replace(experts=experts, cells=numbers.view(f"V{numbers[0].nbytes}").ravel().astype(object))
 
-    def _refuse_strays(self, block: Block, cells: Cells) -> None:
-        """Refuse values under no name, and a spreadsheet's closing row of totals."""
-        for at in self._columns.unnamed:
-            for row, cell in enumerate(cells[at]):
-                if not numerals.is_absent(cell):
-                    raise self._bad_cell(
-                        block, row, at, f"has no name above it. Give one, or --ignore-column {at + 1}."
-                    )
-        *earlier, last = cells[0]
-        if SUMMARY_LABEL.fullmatch(last.strip()) and earlier and last not in earlier and self._columns.key != 0:
-            raise self._bad_cell(block, -1, 0, "marks a summary of the rows above, not a round. Remove the row.")
+    def _with_choices(self, rounds: Rounds) -> Rounds:
+        choice, probability, value = (
+            self._columns.choice or 0,
+            self._columns.probability or 0,
+            self._columns.value or 0,
+        )
+        chances, losses = self._cells.numbers(probability), self._losses(value)
+        self._cells.refuse(~((chances > 0) & (chances <= 1)), probability, "is no probability above 0 and up to 1.")
+        self._cells.refuse(np.isnan(losses), value, "is no result. Fill in what the choice came to, such as 0.")
+        return rounds._replace(choices=self._expert_names(choice), probabilities=chances, outcomes=losses)
 
-    def _settle_mark(self, block: Block, cells: Cells) -> None:
-        """Find the decimal mark. Whole numbers leave it open; 1.234 and 1,234 alone do not tell."""
-        if self._mark:
-            return
-        numeric = [at for at in (*self._columns.experts, self._columns.outcome) if at is not None]
-        marked = [at for at in numeric if numerals.has_mark("".join(cells[at]))]
-        self._mark = numerals.evident_mark(row[at] for row in block.rows for at in marked)
-        if self._mark or not marked:
-            return
-        if self._sheet.separator == "," and not any("," in "".join(cells[at]) for at in marked):
-            self._mark = "point"
-            return
-        for at in marked:
-            for row, cell in enumerate(cells[at]):
-                if numerals.has_mark(cell) and numerals.is_number(cell):
-                    advice = "may have a decimal mark or a thousands mark. Give --decimal point or --decimal comma."
-                    raise self._bad_cell(block, row, at, advice)
+    def _losses(self, at: int) -> Floats:
+        numbers = self._cells.numbers(at)
+        if self._options.meaning == "vector":
+            self._cells.refuse(np.isnan(numbers), at, "is not a number, and a vector can have no gaps.")
+        return 1 - numbers if self._options.meaning == "rewards" else numbers
 
-    def _numbers(self, block: Block, cells: Cells, at: int) -> Floats:
-        mark = self._mark or "point"
-        try:
-            return numerals.read_column(cells[at], numerals.NOTATIONS[mark])
-        except numerals.NotANumber as error:
-            if numerals.is_number(cells[at][error.row]):
-                advice = f"is not written with a decimal {mark}. Write all numbers one way, and see --decimal."
-            else:
-                advice = (
-                    "is not a finite number. Correct it, empty the cell if there is no value, "
-                    f"or give --ignore-column {self._columns.flag_value(at)}."
-                )
-            raise self._bad_cell(block, error.row, at, advice) from None
+    def _expert_names(self, at: int) -> Texts:
+        names = self._cells.names(at, _ended)
+        self._cells.refuse(names == b"", at, "names no expert. Fill it in, or remove the row.")
+        return names
 
-    def _keys(self, block: Block, cells: Cells) -> list[bytes]:
-        at, default = self._columns.key, self._options.key
-        if at is None:
-            return [(default or self._source.stem).encode(errors="replace")] * len(block.rows)
-        column: Sequence[str] = cells[at]
-        keys = {cell: (tidy(cell) or default or "").encode() for cell in dict.fromkeys(column)}
-        for cell, key in keys.items():
+    def _if_picked(self, name: str) -> bytes:
+        return b"picked" * any(fits(name, pattern) for pattern in self._options.only_columns)
+
+    def _context(self, at: int) -> Texts:
+        field = self._columns.names[at] or str(at + 1)
+        return self._cells.names(at, lambda value: text.joined((field, value)) if value else b"")
+
+    def _keys(self, count: int) -> Texts:
+        positions, default = self._columns.keys, _ended(self._options.key or "")
+        if not positions:
+            return _repeated(default or self._source.stem.encode(errors="replace") + SEPARATOR, count)
+        parts = [*zip(*(self._cells.names(at, str.encode).tolist() for at in positions), strict=True)]
+        keys = {each: b"/".join(each) + SEPARATOR if any(each) else default for each in dict.fromkeys(parts)}
+        for each, key in keys.items():
             if not key:
-                raise self._bad_cell(
-                    block, column.index(cell), at, "is no key. Fill it in, or give --key for such rows."
-                )
-        return [keys[cell] for cell in column]
+                problem = "is no key. Fill it in, or give --key for such rows."
+                raise self._cells.fault(parts.index(each), positions[0], problem)
+            if key.count(b"/") >= len(each) > 1 and self._key_parts.setdefault(key, each) != each:
+                problem = f"makes the key {shown(key[:-1].decode())}, as other cells do. Replace their slashes."
+                raise self._cells.fault(parts.index(each), positions[0], problem)
+        return texts(map(keys.__getitem__, parts))
 
-    def _bad_cell(self, block: Block, row: int, at: int, problem: str) -> BadFile:
-        return self._source.error(f"{shown(block.rows[row][at])} {problem}", block.lines[row], self._columns.label(at))
+    def _refuse_strays(self) -> None:
+        """Refuse values under no name, and a spreadsheet's closing row of totals."""
+        columns = self._columns
+        for at in columns.unnamed:
+            problem = f"has no name above it. Give one, or --ignore-column {at + 1}."
+            self._cells.refuse([not is_absent(cell) for cell in self._cells[at]], at, problem)
+        *earlier, last = self._cells[0]
+        is_name = 0 in (*columns.keys, *columns.context, columns.model, columns.choice)
+        if SUMMARY_LABEL.fullmatch(last.strip()) and earlier and last not in earlier and not is_name:
+            raise self._cells.fault(-1, 0, "marks a summary of the rows above, not a round. Remove the row.")
+
+    def _in_words(self) -> str:
+        columns, names = self._columns, self._columns.names
+        if columns.value is None:
+            noun = "coordinates" if self._options.action == "vector" else "experts"
+            return f"the {noun} are {listed([names[at] for at in columns.experts], EXPERTS_TOLD)}."
+        model = names[columns.model or columns.choice or 0]
+        words = f"the experts are named in {shown(model)}, and their values are in {shown(names[columns.value])}."
+        if columns.model is not None and columns.made is None and columns.id is not None:
+            words += f" Rounds are in the order of {shown(names[columns.id])}."
+        unused = [names[at] for at in columns.unused if names[at]]
+        return words + f" Not used: {listed(unused)}." * bool(unused)
 
 
-def _values(column: Sequence[str]) -> list[str | None]:
-    values = {cell: tidy(cell) or None for cell in set(column)}
-    return [values[cell] for cell in column]
+def _ended(name: str) -> bytes:
+    return name.encode() + SEPARATOR if name else b""
+
+
+def _repeated(item: bytes, count: int) -> Texts:
+    return texts([item]).repeat(count)

@@ -48,6 +48,12 @@ class Sheet:
     header: Row
     blocks: Iterator[Block]
 
+    def has_row_names(self, block: Block) -> bool:
+        """As R writes them: in a first column that the header leaves out, each different, and no measurement."""
+        names = [row[0] for row in block.rows if len(row) == len(self.header.cells) + 1 and row[-1].strip()]
+        is_named = len({*names}) == len(block.rows)
+        return is_named and all(name.isdigit() or not is_number(name) for name in names)
+
 
 def open_sheet(source: Source, chunks: Iterator[bytes], options: FileOptions) -> Sheet:
     head, chunks = peek(chunks)

@@ -1,0 +1,86 @@
+"""What a column looks like, by its name and its first cells."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+from regretd.files.table.columns import words
+from regretd.files.table.numerals import NOTATIONS, is_absent
+from regretd.files.table.times import is_date
+
+SAMPLE_CELLS = 200
+
+IDENTIFIER = r"(.* )?(id|idx|index)|row( no| num| number)?|nr|unnamed \d+|index level \d+"
+DATE = r"(.* )?(date|datetime|timestamp)|ds|ts"
+TIME = rf"{DATE}|(.* )?(time|year|month|week|day|hour|round|step|epoch|seq)|t|n|no|i"
+CUTOFF = (
+    r"(.* )?cut ?off( date| time)?|(forecast )?origin|as ?of( date)?|(made|issued)( at| on)?"
+    r"|(forecast|origin|reference|issue|init) (date|time|datetime)"
+)
+HORIZON = r"(.* )?horizons?( .*)?|h|fh|lead( ?time| days| hours)?|(.* )?ahead"
+TARGET_TIME = r"ds|(target|valid|delivery) .*"
+OUTCOME = r"y|y true|actuals?|observed|observation|(ground )?truth|outcome"
+MODEL = r"(model|method|expert|algorithm|algo|forecaster|estimator|learner|team|variable)( id| name)?"
+CHOICE = rf"(.* )?(choice|chosen|action|arm|item|variant|treatment|route)( id| name)?|(.* )?({MODEL})"
+PROBABILITY = r"(.* )?(propensity|pscore|probability|prob)( score)?|p"
+REWARD = r"(.* )?(rewards?|clicks?|clicked|conversions?|converted|accuracy|acc|correct|success|revenue|auc|f1)"
+VALUE = rf"value|y ?hat|y pred|forecast|prediction|pred|loss|error|cost|score|{REWARD}"
+SERIES = r"unique id|(series|location|state|region|store|site|country|sku)( id)?|quantile( level)?|output type id"
+LOW_BOUND = r"(.* )?(lo|lower|lwr|lb)( ?\d+| bound)?( \d+)?|.* low \d+"
+HIGH_BOUND = r"(.* )?(hi|upper|upr|ub)( ?\d+| bound)?( \d+)?|.* high \d+"
+
+
+class Look:
+    def __init__(self, position: int, name: str, cells: Sequence[str]) -> None:
+        self.position, self.name = position, name
+        self.cells = [cell for cell in cells[:SAMPLE_CELLS] if not is_absent(cell)]
+        self._words = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+
+    def is_named(self, pattern: str) -> bool:
+        return bool(re.fullmatch(pattern, self._words))
+
+    @cached_property
+    def values(self) -> list[float]:
+        point, comma = NOTATIONS.values()
+        return [value for cell in self.cells if (value := point.read(cell) or comma.read(cell)) is not None]
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.cells) and not self.values
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return all(value.is_integer() for value in self.values)
+
+    @cached_property
+    def is_date(self) -> bool:
+        return self.is_text and 2 * sum(map(is_date, self.cells)) > len(self.cells)
+
+    @property
+    def is_label(self) -> bool:
+        return bool(self.cells) and self.is_whole and not self.is_date
+
+    @property
+    def is_cutoff(self) -> bool:
+        return self.is_named(CUTOFF) and (self.is_date or (bool(self.values) and self.is_whole))
+
+    @property
+    def is_horizon(self) -> bool:
+        return self.is_named(HORIZON) and self.is_label and any(map(str.isdigit, self.cells[0]))
+
+    @property
+    def is_probability(self) -> bool:
+        return self.is_named(PROBABILITY) and bool(self.values) and all(0 <= value <= 1 for value in self.values)
+
+    @property
+    def is_counter(self) -> bool:
+        """The more the name suggests it, the less the numbers have to."""
+        steps = {after - before for before, after in pairwise(self.values)}
+        ordered = all(step >= 0 for step in steps) or all(step <= 0 for step in steps)
+        distinct = len(set(self.values))
+        if self.is_named(IDENTIFIER) and self.is_whole and self.values:
+            return True
+        if self.is_named(TIME) and ordered and distinct >= (2 if self.is_whole else 20):
+            return True
+        return self.is_whole and ordered and distinct >= (4 if steps == {1} else 20)
