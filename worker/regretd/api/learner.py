@@ -184,8 +184,6 @@ class Learner:
     def play_routing(self, losses: Table, *, context: Mapping[str, ArrayLike] | None = None, delay: int = 0) -> Rounds:
         """A backtest: in each round, draw an expert, and see its loss alone once `delay` more rounds are drawn."""
         delay, stack = self._checked(delay), Stack.of_experts("losses", losses, self._validate, context=context)
-        if ends := self._settings_in_force.range:
-            stack.check_range(*ends)
         return self._play(stack, delay, routes=True)
 
     def play_forecasts(self, forecasts: Table, outcomes: ArrayLike, *, delay: int = 0) -> Rounds:

@@ -8,6 +8,7 @@ import orjson
 import pydantic_core
 from pydantic import ValidationError
 
+from regretd.api import values
 from regretd.api.timeouts import Timeouts
 from regretd.api.tokens import Draw
 from regretd.contract.events import Parsed, event_adapter
@@ -78,7 +79,7 @@ def checked_loss(loss: Any) -> float:
     """Only an unusual one, such as numpy's, is worth a call of the validator."""
     if type(loss) in (float, int) and -_MAX_MAGNITUDE <= loss <= _MAX_MAGNITUDE:
         return float(loss)
-    if (checked := _validated(_as_json({"loss": loss}))["loss"]) is None:
+    if (checked := _validated(_as_json(values.tidy({"loss": loss})))["loss"]) is None:
         raise BadEvent("malformed", "loss is None; give a number, or report a failure")
     return float(checked)
 

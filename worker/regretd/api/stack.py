@@ -80,14 +80,6 @@ class Stack:
             raise at_index(rounds.item(index), fault)
         return events
 
-    def check_range(self, low: float, high: float) -> None:
-        """A router sees only the losses that it draws, and whether a table is refused should not be left to chance."""
-        for index, expert in np.argwhere((self.cells < low) | (self.cells > high))[:1].tolist():
-            fact = f"losses[{shown(self.experts[expert] if self.experts else expert)}] is {self.cells[index, expert]}"
-            remedy = "rescale or clip it, or create the learner with a wider settings.range"
-            fault = BadEvent("out_of_range", f"{fact}, outside this learner's range {[low, high]}; {remedy}")
-            raise at_index(index, fault)
-
     def _event(self, index: int) -> Parsed:
         if self.action in ("vector", "matrix"):
             return {self.action: arrays.in_lists(self.cells[index])}

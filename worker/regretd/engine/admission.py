@@ -174,7 +174,9 @@ def experts_in(work: Work, column: int, may_join: bool) -> Floats:
 @helper
 def per_expert(work: Work, plan: Plan) -> Floats:
     """The event's losses or forecasts."""
-    given = experts_in(work, e.VALUES, True) if form(work, e.VALUES) == e.NAMED else numbers(work, e.VALUES)
+    given = numbers(work, e.VALUES)
+    if form(work, e.VALUES) == e.NAMED:
+        given = experts_in(work, e.VALUES, not work.prepared)
     low, high, present = core.extremes(given)
     if not present:
         raise Unfit("wrong_shape", "{action} has no expert present; give at least one a number")

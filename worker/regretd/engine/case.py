@@ -177,7 +177,8 @@ class Case:
                 experts = text.listed(event.names(e.VALUES)) or range(len(numbers))
                 given = dict(zip(experts, numbers.tolist(), strict=True))
                 expert = next(expert for expert, number in given.items() if number < low or number > high)
-                return f"{self.action}[{shown(expert)}] is {given[expert]}"
+                field = "forecasts" if self.action == "forecasts" else "losses"  # A backtest's `loss` has them too.
+                return f"{field}[{shown(expert)}] is {given[expert]}"
             case "lone":
                 return f"{'loss' if self.action == 'loss' else 'outcome'} is {event.numbers(e.LONE)[0]}"
             case "fault":

@@ -2,6 +2,8 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import chain, repeat
 
 import numpy as np
 
@@ -24,21 +26,22 @@ class Schedule:
         self._by_time, self._routes = options.goes_by_time, routes and self._action == "losses"
         self._held: list[Rounds] = []
         self._waiting = 0  # How many of those have been requested
-        self._ids: defaultdict[bytes, set[bytes]] = defaultdict(set)  # Theirs, by key
+        self._steps_at_once = 1
         self._logged: dict[bytes, bytes] = {}  # The experts that each key's log has named
 
-    def add(self, rounds: Rounds) -> list[Steps]:
+    def add(self, rounds: Rounds) -> Iterable[Steps]:
         if not (self._by_time or self._delay or self._routes):
             return [Steps(rounds, self._action, np.arange(rounds.size))]
-        self._held.append(self._with_offers(rounds) if self._action == "loss" else rounds)
+        self._held.append(self._with_ids(self._with_offers(rounds) if self._action == "loss" else rounds))
+        self._steps_at_once = max(self._steps_at_once, 2 * rounds.size)  # So that they take as much room as a part
         is_worth_it = self._waiting < _FEW_WAITING or sum(each.size for each in self._held) >= 2 * self._waiting
         return self._steps(is_last=False) if is_worth_it else []
 
-    def finish(self) -> list[Steps]:
+    def finish(self) -> Iterable[Steps]:
         """Nothing more is made, so all that waits is learnt."""
         return self._steps(is_last=True) if sum(each.size for each in self._held) else []
 
-    def _steps(self, is_last: bool) -> list[Steps]:
+    def _steps(self, is_last: bool) -> Iterator[Steps]:
         rounds = joined(self._held)
         due = self._due_by_time(rounds) if self._by_time else self._due_by_count(rounds)
         is_due = (due <= rounds.size) | is_last
@@ -46,12 +49,19 @@ class Schedule:
         if self._by_time:
             answered = answered[np.argsort(rounds.known[answered], kind="stable")]
         order, is_request = interleave(np.arange(self._waiting, rounds.size), answered, due[answered])
-
-        has_outcome = ~np.isnan(rounds.outcomes) | (self._action == "losses")
-        rounds = rounds._replace(ids=texts(self._unique_ids(rounds, has_outcome, order, is_request)))
+        if self._by_time or self._delay:
+            self._tell_apart(rounds, order, is_request)
         self._held, self._waiting = [rounds.take(~is_due)], rounds.size - len(answered)
-        happens = is_request | has_outcome[order]
-        return [Steps(rounds, self._action, order[happens], is_request[happens], self._routes)] * bool(happens.any())
+
+        happens = is_request | self._has_outcome(rounds)[order]
+        order, is_request = order[happens], is_request[happens]
+        for first in range(0, len(order), self._steps_at_once):
+            some = slice(first, first + self._steps_at_once)
+            taken, places = np.unique(order[some], return_inverse=True)
+            yield Steps(rounds.take(taken), self._action, places, is_request[some], self._routes)
+
+    def _has_outcome(self, rounds: Rounds) -> Mask:
+        return np.asarray(~np.isnan(rounds.outcomes) | (self._action == "losses"))
 
     def _due_by_time(self, rounds: Rounds) -> Integers:
         """Before which round each one's feedback comes. Past the end, that is not known yet."""
@@ -66,24 +76,29 @@ class Schedule:
         due[earlier[same]] = later[same] + 1
         return due
 
-    def _unique_ids(self, rounds: Rounds, has_outcome: Mask, order: Integers, is_request: Mask) -> list[bytes]:
-        """Feedback finds its request by the id, so no two of a key's that wait together may share one."""
-        keys, lines = rounds.keys.tolist(), rounds.lines.tolist()
-        ids: list[bytes] = rounds.ids.tolist()
-        for index in np.flatnonzero(has_outcome & (rounds.ids == b"")).tolist():
-            ids[index] = b"line %d%b" % (lines[index], SEPARATOR)
-        for index, requests in zip(order.tolist(), is_request.tolist(), strict=True):
-            waiting, given = self._ids[keys[index]], ids[index]
+    def _tell_apart(self, rounds: Rounds, order: Integers, is_request: Mask) -> None:
+        """Feedback finds its request by the id, so a key's waiting ones must differ, and must not be evicted."""
+        keys, ids = rounds.keys.tolist(), rounds.ids
+        most = self._waiting + np.where(is_request, 1, -1).cumsum().max(initial=0) if self._by_time else self._delay + 1
+        if most <= self._max_pending and (len({*ids}) == len(ids) or len({*zip(keys, ids, strict=True)}) == len(ids)):
+            return
+        waiting: defaultdict[bytes, set[bytes]] = defaultdict(set)
+        for index, requests in chain(zip(range(self._waiting), repeat(True)), zip(order, is_request, strict=True)):
+            others = waiting[keys[index]]
             if not requests:
-                waiting.discard(given)
-            elif given:
-                while ids[index] in waiting:
-                    ids[index] = b"%b (line %d)%b" % (ids[index][:-1], lines[index], SEPARATOR)
-                waiting.add(ids[index])
-                if len(waiting) > self._max_pending:
-                    fact = f"more than {self._max_pending:,} rounds of {shown(keys[index][:-1].decode())} wait at once"
-                    raise fault_at(f"{fact}. Raise --max-pending, here and for the daemon.", *rounds.place(index))
-        return ids
+                others.discard(ids[index])
+            elif ids[index]:
+                while ids[index] in others:
+                    ids[index] = b"%b (line %d)%b" % (ids[index][:-1], rounds.lines[index], SEPARATOR)
+                others.add(ids[index])
+            if len(others) > self._max_pending:
+                fact = f"more than {self._max_pending:,} rounds of {shown(keys[index][:-1].decode())} wait at once"
+                raise fault_at(f"{fact}. Raise --max-pending, here and for the daemon.", *rounds.place(index))
+
+    def _with_ids(self, rounds: Rounds) -> Rounds:
+        ids, lacking = rounds.ids.copy(), self._has_outcome(rounds) & ~rounds.ids.astype(bool)
+        ids[lacking] = texts(map((b"line %d" + SEPARATOR).__mod__, rounds.lines[lacking].tolist()))
+        return rounds._replace(ids=ids)
 
     def _with_offers(self, rounds: Rounds) -> Rounds:
         """A log does not say which experts were on offer. Take those that it has named so far."""

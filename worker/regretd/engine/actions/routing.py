@@ -27,8 +27,7 @@ def report(work: Work, plan: Plan, row: Floats, p: Floats, request: int) -> None
     elif request == NOWHERE:
         raise Unfit("unknown_id", "{unknown_id}")
     elif form(work, e.VALUES) and round.choice >= 0:  # A backtest
-        named = form(work, e.VALUES) == e.NAMED
-        round.losses = admission.aligned(work, e.VALUES)[0] if named else numbers(work, e.VALUES)
+        round.losses = admission.per_expert(work, plan)
         numbers(work, e.LONE)[0] = round.losses[round.choice]
     round.failed = work.action == e.FAILURE
     round.loss = plan.missing_loss if round.failed else admission.lone(work, plan)

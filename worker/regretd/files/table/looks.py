@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from regretd.files.table.columns import words
 from regretd.files.table.numerals import NOTATIONS, is_absent
-from regretd.files.table.times import is_date
+from regretd.files.table.times import has_two_ways, is_date
 
 SAMPLE_CELLS = 200
 
@@ -56,6 +56,11 @@ class Look:
     @cached_property
     def is_date(self) -> bool:
         return self.is_text and 2 * sum(map(is_date, self.cells)) > len(self.cells)
+
+    @cached_property
+    def has_two_ways(self) -> bool:
+        """Whether its dates are like 01/02/2024."""
+        return self.is_date and any(map(has_two_ways, self.cells))
 
     @property
     def is_label(self) -> bool:

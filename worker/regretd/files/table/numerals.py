@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
-import orjson
+import simdjson
 
 from regretd.files.options import DecimalMark
 from regretd.jit import Floats
@@ -15,6 +15,7 @@ ABSENT = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 TRUTHS = {"true": 1.0, "false": 0.0}
 MINUS_SIGN = "\N{MINUS SIGN}"
 PLAIN_CHARACTERS = b"0123456789eE+-, "
+AS_JSON = bytes.maketrans(b",\n", b".,")
 
 
 class Notation:
@@ -86,10 +87,11 @@ def _read_plain(cells: Sequence[str], mark: str) -> Floats | None:
     text = "\n".join(cells).encode()
     if (b"," if mark == "." else b".") in text or text.translate(None, PLAIN_CHARACTERS + b".\n"):
         return None
-    if not all(cells):
-        text = "\n".join([cell or "null" for cell in cells]).encode()
-    with suppress(orjson.JSONDecodeError):
-        values = orjson.loads(b"[%b]" % text.replace(b",", b".").replace(b"\n", b","))
+    if has_gaps := b"\n\n" in text or not (cells[0] and cells[-1]):
+        text = "\n".join([cell or "0" for cell in cells]).encode()
+    with suppress(ValueError, RuntimeError):
+        parsed = simdjson.Parser().parse(b"[%b]" % text.translate(AS_JSON))
+        values = np.frombuffer(parsed.as_buffer(of_type="d"))
         if len(values) == len(cells):  # or a quoted cell held a line break
-            return np.array(values, dtype=np.float64)
+            return np.where([*map(bool, cells)], values, np.nan) if has_gaps else values
     return None

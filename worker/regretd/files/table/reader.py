@@ -1,6 +1,7 @@
 """One table's rows as Rounds. A long table's are each a round with one expert, until they are sorted."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from regretd.files.rounds import Rounds, Texts, texts
 from regretd.files.source import Source
 from regretd.files.table.cells import Cells
 from regretd.files.table.chronology import Chronology
-from regretd.files.table.columns import assign_columns, fits, listed, shown
+from regretd.files.table.columns import assign_columns, fits, listed, shown, tidy
 from regretd.files.table.doubts import Doubts
 from regretd.files.table.looks import Look
 from regretd.files.table.numerals import is_absent
@@ -32,17 +33,20 @@ class Table:
         self._source, self._options = source, options
         self._columns = columns = assign_columns(source, sheet.header, options, sheet.has_row_names(first))
         self._cells = Cells(source, sheet, columns, options)
-        self._cells.load(first)
-        looks = [Look(at, name, self._cells[at]) for at, name in enumerate(columns.names)]
+        with self._cells.of(first):
+            looks = [Look(at, name, self._cells[at]) for at, name in enumerate(columns.names)]
         if message := Doubts(columns, options, looks).message:
             raise source.error(message, sheet.header.line)
         self._timetable = Timetable(self._cells, columns, looks, options, chronology)
-        self._key_parts: dict[bytes, tuple[bytes, ...]] = {}
+        self._key_parts: dict[bytes, list[str]] = {}
         self.reading = self._in_words()
 
     def rounds(self, block: Block) -> Rounds:
-        columns, cells, count = self._columns, self._cells, len(block.rows)
-        cells.load(block)
+        with self._cells.of(block):
+            return self._rounds(block.lines)
+
+    def _rounds(self, lines: list[int]) -> Rounds:
+        columns, cells, count = self._columns, self._cells, len(lines)
         self._refuse_strays()
         numeric = [*columns.experts, columns.value, columns.outcome, columns.probability]
         cells.settle_mark([at for at in numeric if at is not None])
@@ -50,9 +54,9 @@ class Table:
         no_text, no_number = _repeated(b"", count), np.full(count, np.nan)
         rounds = Rounds(
             files=_repeated(self._source.name.encode(), count),
-            lines=np.array(block.lines),
+            lines=np.array(lines),
             keys=self._keys(count),
-            ids=no_text if columns.id is None else texts(map(_ended, map(str.strip, cells[columns.id]))),
+            ids=no_text if columns.id is None else _ids(cells[columns.id]),
             contexts=sum(map(self._context, columns.context), no_text),
             experts=no_text,
             cells=no_text,
@@ -111,16 +115,18 @@ class Table:
         positions, default = self._columns.keys, _ended(self._options.key or "")
         if not positions:
             return _repeated(default or self._source.stem.encode(errors="replace") + SEPARATOR, count)
-        parts = [*zip(*(self._cells.names(at, str.encode).tolist() for at in positions), strict=True)]
-        keys = {each: b"/".join(each) + SEPARATOR if any(each) else default for each in dict.fromkeys(parts)}
-        for each, key in keys.items():
+        rows = [*zip(*(self._cells[at] for at in positions), strict=True)]
+        keys = dict.fromkeys(rows, b"")
+        for row in keys:
+            parts = [*map(tidy, row)]
+            key = keys[row] = _ended("/".join(parts)) if any(parts) else default
             if not key:
                 problem = "is no key. Fill it in, or give --key for such rows."
-                raise self._cells.fault(parts.index(each), positions[0], problem)
-            if key.count(b"/") >= len(each) > 1 and self._key_parts.setdefault(key, each) != each:
+                raise self._cells.fault(rows.index(row), positions[0], problem)
+            if key.count(b"/") >= len(parts) > 1 and self._key_parts.setdefault(key, parts) != parts:
                 problem = f"makes the key {shown(key[:-1].decode())}, as other cells do. Replace their slashes."
-                raise self._cells.fault(parts.index(each), positions[0], problem)
-        return texts(map(keys.__getitem__, parts))
+                raise self._cells.fault(rows.index(row), positions[0], problem)
+        return texts(map(keys.__getitem__, rows))
 
     def _refuse_strays(self) -> None:
         """Refuse values under no name, and a spreadsheet's closing row of totals."""
@@ -148,6 +154,11 @@ class Table:
 
 def _ended(name: str) -> bytes:
     return name.encode() + SEPARATOR if name else b""
+
+
+def _ids(cells: Sequence[str]) -> Texts:
+    ids = texts(map(str.encode, map(str.strip, cells)))
+    return np.where(ids.astype(bool), ids + np.array(SEPARATOR, object), ids)
 
 
 def _repeated(item: bytes, count: int) -> Texts:

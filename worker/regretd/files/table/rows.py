@@ -5,7 +5,7 @@ import io
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, count, islice, repeat
 
 import chardet
 from clevercsv import Detector
@@ -93,35 +93,43 @@ def _separator(opening: str) -> str:
 
 def _blocks(source: Source, texts: Iterator[str], separator: str) -> Iterator[Block]:
     """Yield the rows that are not empty: a block for each text, so that none waits for input that is yet to come."""
-    last_lines: deque[int] = deque()
+    first = 1
+    for text in texts:
+        if '"' in text:
+            block, first = _quoted_rows(source, text, texts, separator, first)
+        else:  # Each line is a row, and splitting it takes half as long as parsing it.
+            lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+            is_filled = [*map(str.strip, lines, repeat(separator + " "))]
+            rows = [line.split(separator) for line in compress(lines, is_filled)]
+            block, first = Block([*compress(count(first), is_filled)], rows), first + len(lines) - 1
+        if block.rows:
+            yield block
 
-    def lines_of_each_text() -> Iterator[list[str]]:
-        count = 0
-        for text in texts:
-            lines = io.StringIO(text, newline="").readlines()
-            count += len(lines)
-            last_lines.append(count)
-            yield lines
+
+def _quoted_rows(source: Source, text: str, texts: Iterator[str], separator: str, first: int) -> tuple[Block, int]:
+    """Those that start in this text, or in one into which a cell runs on; and the number of the next line."""
+    unread: deque[str] = deque()
+
+    def lines() -> Iterator[str]:
+        for each in chain([text], texts):
+            unread.extend(io.StringIO(each, newline=""))
+            while unread:
+                yield unread.popleft()
 
     csv.field_size_limit(LONGEST_CELL_CHARACTERS)
-    reader = csv.reader(
-        chain.from_iterable(lines_of_each_text()), delimiter=separator, skipinitialspace=True, strict=True
-    )
-    block, line = Block([], []), 1
+    reader = csv.reader(lines(), delimiter=separator, skipinitialspace=True, strict=True)
+    block, line = Block([], []), first
     try:
         for row in reader:
             if any(row):
                 block.lines.append(line)
                 block.rows.append(row)
-            line = reader.line_num + 1
-            if line > last_lines[0]:
-                while last_lines and line > last_lines[0]:
-                    last_lines.popleft()
-                if block.rows:
-                    yield block
-                    block = Block([], [])
+            line = first + reader.line_num
+            if not unread:
+                break
     except csv.Error as error:
         raise source.error(f"a quotation mark is out of place, or never closed ({error}).", line) from error
+    return block, line
 
 
 def _header(source: Source, rows: list[Row], options: FileOptions) -> Row:

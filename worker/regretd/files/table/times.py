@@ -31,6 +31,10 @@ def is_date(cell: str) -> bool:
     return any(not math.isnan(_read(cell, order)) for order in ORDERS)
 
 
+def has_two_ways(cell: str) -> bool:
+    return bool(_TWO_WAYS.match(cell))
+
+
 def possible_orders(cells: Iterable[str]) -> tuple[DateOrder, ...]:
     """None if no date depends on it, and both if all that do are like 01/02/2024."""
     orders: tuple[DateOrder, ...] = ()

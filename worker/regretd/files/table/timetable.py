@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from regretd.files.options import FileOptions
+from regretd.files.options import DateOrder, FileOptions
 from regretd.files.rounds import Rounds
 from regretd.files.table.cells import Cells
 from regretd.files.table.chronology import Chronology, Dates
 from regretd.files.table.columns import Columns
 from regretd.files.table.looks import DATE, TIME, Look
+from regretd.files.table.times import ORDERS, possible_orders
 from regretd.jit import Floats
 
 DAY = 86_400
@@ -19,6 +20,7 @@ class Timetable:
     ) -> None:
         self._cells, self._columns, self._looks = cells, columns, looks
         self._options, self._chronology = options, chronology
+        self._order = options.date_order
 
     def with_times(self, rounds: Rounds) -> Rounds:
         columns = self._columns
@@ -43,22 +45,28 @@ class Timetable:
     def _times(self, at: int, needed: bool | np.ndarray) -> Floats:
         """One that is missing comes last."""
         timed = [self._columns.made, self._columns.known, at]
-        dated = [each for each in dict.fromkeys(timed) if each is not None and self._looks[each].is_date]
-        order, *others = self._cells.date_orders(dated)
-        if others and at in dated:
+        order, *others = self._orders([self._looks[each] for each in timed if each is not None])
+        if others and self._looks[at].has_two_ways:
             raise self._cells.fault(0, at, "may have the day or the month first. Give --date-order.")
-        times = self._cells.times(at, order if at in dated else None)
+        times = self._cells.times(at, order if self._looks[at].is_date else None)
         self._cells.refuse(np.isnan(times) & needed, at, "is not a date or a number, like the rest of its column.")
         return np.where(np.isnan(times), np.inf, times)
+
+    def _orders(self, looks: list[Look]) -> tuple[DateOrder, ...]:
+        """Those in which these columns' dates may be written. The first that a cell proves holds from then on."""
+        if self._order:
+            return (self._order,)
+        orders = possible_orders(cell for look in looks if look.has_two_ways for cell in self._cells[look.position])
+        if len(orders) == 1:
+            self._order = orders[0]
+        return orders or ORDERS[:1]
 
     def _other_dates(self) -> list[Dates]:
         columns, readings = self._columns, []
         for at in columns.unused if columns.id in (None, columns.made) else [columns.id or 0, *columns.unused]:
             look, name = self._looks[at], columns.flag_value(at)
             if look.is_date:
-                readings += [
-                    Dates(at, name, each, self._cells.times(at, each)) for each in self._cells.date_orders([at])
-                ]
+                readings += [Dates(at, name, each, self._cells.times(at, each)) for each in self._orders([look])]
             elif look.values and look.is_named(TIME if at == columns.id else DATE):
                 readings.append(Dates(at, name, "", self._cells.times(at, None)))
         return readings
