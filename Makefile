@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 WITH_SERVERS := tests/deploy tests/integration tests/local
 
@@ -12,6 +12,7 @@ test: .venv/dev-installed  ## Every test, on a real Kafka and a real Prometheus
 ifdef ARGS
 	$(BIN)/pytest $(ARGS)
 else
+	$(BIN)/python -m compileall -q worker
 	$(BIN)/python -m regretd.compile
 	$(MAKE) --jobs 2 --output-sync --keep-going quick with-servers
 endif

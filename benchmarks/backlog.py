@@ -26,7 +26,7 @@ class Workload:
     batch_records: int = 10_000
     seed: int = 0
 
-    def scaled(self, factor: float) -> "Workload":
+    def scaled(self, factor: float) -> Workload:
         return replace(self, events=round(self.events * factor))
 
     def records(self) -> Iterator[tuple[bytes, bytes]]:

@@ -49,7 +49,7 @@ def _measure(track: Track, entrant: Entrant, topic: str, warm_offsets: list[int]
         with heat.running() as workers:
             heat.await_assignment()
             for offsets in heat.commits():
-                if all(map(ge, offsets, warm_offsets)):
+                if all(map(ge, offsets, warm_offsets, strict=True)):
                     clocks = time.monotonic(), _cpu_s(*workers), _cpu_s(track.broker_process)
                     samples.append(Sample(sum(offsets), *clocks))
                 peak_bytes = max(peak_bytes, sum(worker.memory_info().rss for worker in workers))

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t regretd:0.1.0 .
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 
 # numba keys its cache by CPU model. Kernels built for the generic one load on every machine of the architecture.
 ENV PATH=/opt/regretd/bin:$PATH \

@@ -2,16 +2,23 @@ import errno
 import gc
 import logging
 import socket
+import ssl
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from regretd.errors import BadSettings, Interrupted, RegretdError
-from regretd.streaming.kafka.clients import check, connect, translated
+from regretd.streaming.kafka.clients import _tls, check, connect, translated
 from regretd.streaming.settings import Connection
 
 
@@ -85,6 +92,30 @@ def test_a_bad_client_property_is_named_without_its_value(assignment, complaint)
 def test_a_file_that_is_no_certificate_is_named(setting):
     with pytest.raises(BadSettings, match=setting.replace("_", "-")):
         check(Connection(**{setting: __file__}))
+
+
+@pytest.mark.parametrize(("name", "trusted"), [("broker", True), ("other", False)])
+def test_a_private_authority_needs_no_extensions_but_must_name_the_broker(tmp_path, name, trusted):
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+
+    def certificate(subject, extension):
+        issuer, subject = (x509.Name.from_rfc4514_string(f"CN={each}") for each in ("authority", subject))
+        builder = x509.CertificateBuilder(issuer, subject, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        return builder.add_extension(extension, False).sign(key, hashes.SHA256()).public_bytes(Encoding.PEM)
+
+    (tmp_path / "ca.pem").write_bytes(certificate("authority", x509.BasicConstraints(True, None)))
+    (tmp_path / "broker.pem").write_bytes(
+        certificate(name, x509.SubjectAlternativeName([x509.DNSName(name)]))
+        + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+    )
+    serving, up, down = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.MemoryBIO(), ssl.MemoryBIO()
+    serving.load_cert_chain(tmp_path / "broker.pem")
+    client = _tls(Connection(tls_ca_file=tmp_path / "ca.pem")).wrap_bio(down, up, server_hostname="broker")
+    for side in (client, serving.wrap_bio(up, down, server_side=True)):
+        with pytest.raises(ssl.SSLWantReadError):
+            side.do_handshake()
+    with nullcontext() if trusted else pytest.raises(ssl.SSLCertVerificationError, match="mismatch"):
+        client.do_handshake()
 
 
 @pytest.mark.parametrize("content", [b"hunter2\xff", b"\n"])

@@ -46,7 +46,7 @@ class Rounds:
     def __len__(self) -> int:
         return len(self._answers)
 
-    def __getitem__(self, index: int) -> "Decision":
+    def __getitem__(self, index: int) -> Decision:
         return Decision(self._layout, self._action, self._answers[index])
 
     @property

@@ -60,7 +60,8 @@ def _free_ids(count: int, taken: list[bytes]) -> Array:
     """Numerals, each with its END."""
     most = count + len(taken)
     numerals = np.arange(most).astype(f"S{len(str(most))}")
-    return np.strings.add(numerals[~np.isin(numerals, np.array(taken, numerals.dtype))][:count], SEPARATOR)
+    free = numerals[~np.isin(numerals, np.array(taken, numerals.dtype))]
+    return np.asarray(np.strings.add(free[:count], SEPARATOR))
 
 
 def _column(strings: Array, present: Mask) -> Column:

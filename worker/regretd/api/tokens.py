@@ -39,7 +39,7 @@ def decode(token: str) -> Draw:
             draw = _adapter().validate_json(body[len(_FORMAT) :], strict=True)
             if draw.position < len(draw.offered):
                 return draw
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         pass
     raise BadEvent("malformed", f"the token {shown(token)} is not that of a choice; pass it on whole and unchanged")
 

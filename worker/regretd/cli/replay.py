@@ -71,7 +71,7 @@ def replay(
         sys.exit(1)
 
 
-def _report(path: Path, paths: tuple[str, ...], main: "Replay") -> None:
+def _report(path: Path, paths: tuple[str, ...], main: Replay) -> None:
     from regretd.files.reading import read
     from regretd.files.report import findings
     from regretd.files.report.study import Study

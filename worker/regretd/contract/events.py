@@ -5,11 +5,10 @@ N is the type of a number, whose allowed magnitude is a setting. A field that is
 
 import functools
 from collections.abc import Callable
-from typing import Annotated, Any, Generic, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypedDict, TypeVar, get_args
 
 from pydantic import ConfigDict, Field, Tag, TypeAdapter, with_config
 from pydantic_core import SchemaValidator
-from typing_extensions import TypedDict
 
 from regretd.contract.settings import (
     OR_WHOLE_FLOAT,
@@ -64,13 +63,13 @@ Context = Annotated[dict[str, ContextValue | None], Field(max_length=MOST_FIELDS
 
 
 @_closed
-class ComplexVector(TypedDict, Generic[N]):
+class ComplexVector[N: float](TypedDict):
     re: Vector[N]
     im: Vector[N]
 
 
 @_closed
-class ComplexMatrix(TypedDict, Generic[N]):
+class ComplexMatrix[N: float](TypedDict):
     re: Matrix[N]
     im: Matrix[N]
 
@@ -88,7 +87,7 @@ class Shape(TypedDict, total=False):
 
 
 @_closed
-class Served(TypedDict, Generic[N], total=False):
+class Served[N: float](TypedDict, total=False):
     """What the sender acted on: a distribution; a choice with its probability; or a forecast."""
 
     distribution: Annotated[Annotated[PerExpert[N], _list] | Annotated[AnyMatrix[N], _other], _first_fit] | None
@@ -120,7 +119,7 @@ class Restore(TypedDict, total=False):
 
 
 @with_config(ConfigDict(strict=True, title="Event"))
-class Event(TypedDict, Generic[N], total=False):
+class Event[N: float](TypedDict, total=False):
     """One action for one learner. `forecasts` with `outcome` is one action. Unknown fields are ignored."""
 
     losses: PerExpert[N] | None

@@ -1,9 +1,8 @@
 """The settings of a learner, and the limits on events."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, with_config
-from typing_extensions import TypedDict
 
 
 def whole(value: Any) -> Any:

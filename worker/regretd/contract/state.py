@@ -49,7 +49,7 @@ class Checkpoint(BaseModel):
         return HEADER.pack(FORMAT) + self.model_dump_json().encode()
 
     @classmethod
-    def decode(cls, value: bytes) -> "Checkpoint":
+    def decode(cls, value: bytes) -> Checkpoint:
         try:
             return cls.model_validate_json(value[HEADER.size :])
         except ValidationError:

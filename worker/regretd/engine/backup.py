@@ -64,7 +64,7 @@ def _decoded(field: str, encoded: str) -> bytes:
 
 def _values(fields: list[str], texts: Iterable[str], key: bytes) -> list[bytes]:
     """`key` is any that such records could have."""
-    sealed = list(map(_decoded, fields, texts))
+    sealed = list(map(_decoded, fields, texts, strict=True))
     values, faults = seals.unseal(Column.of([key] * len(sealed)), Column.of(sealed), keyed=False)
     for index, fault in faults.items():
         raise _unreadable(fields[index], fault)

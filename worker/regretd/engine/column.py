@@ -21,13 +21,13 @@ class Column:
     lengths: Integers  # NULL for None
 
     @classmethod
-    def of(cls, items: Sequence[bytes | None]) -> "Column":
+    def of(cls, items: Sequence[bytes | None]) -> Column:
         lengths = np.array([NULL if item is None else len(item) for item in items], np.int64)
         sizes = np.maximum(lengths, 0)
         return cls(np.frombuffer(b"".join(filter(None, items)), np.uint8), sizes.cumsum() - sizes, lengths)
 
     @classmethod
-    def over(cls, data: Octets, starts: Integers, lengths: Integers) -> "Column":
+    def over(cls, data: Octets, starts: Integers, lengths: Integers) -> Column:
         view = data.view()
         view.flags.writeable = False
         return cls(view, starts, lengths)
@@ -51,7 +51,7 @@ class Column:
         equal[equal] = self.take(np.flatnonzero(equal)).fields(np.dtype(f"V{len(string)}")) == np.void(string)
         return equal
 
-    def take(self, indices: Integers | slice) -> "Column":
+    def take(self, indices: Integers | slice) -> Column:
         return Column(self.data, self.starts[indices], self.lengths[indices])
 
     def tolist(self) -> list[bytes | None]:

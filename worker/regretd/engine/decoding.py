@@ -130,5 +130,5 @@ def _parsed(pieces: Octets, size: int) -> Any:
 def _is_json(pieces: Octets, size: int) -> bool:
     try:
         return len(_parsed(pieces, size)) > 0  # One empty piece would make an empty list.
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         return False

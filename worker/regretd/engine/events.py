@@ -76,13 +76,13 @@ class Events:
         self.parsed: dict[int, Parsed] = {}
 
     @classmethod
-    def of(cls, events: Sequence[Parsed], sent: Callable[[int], bytes | None]) -> "Events":
+    def of(cls, events: Sequence[Parsed], sent: Callable[[int], bytes | None]) -> Events:
         made = cls(len(events), 0, 0, sent)
         made.fill(range(len(events)), list(map(encode, events)))
         return made
 
     @classmethod
-    def of_table(cls, model: Parsed, columns: Table, sent: Callable[[int], bytes | None]) -> "Events":
+    def of_table(cls, model: Parsed, columns: Table, sent: Callable[[int], bytes | None]) -> Events:
         """Events like `model`, but for some columns."""
         first, count = cls.of([model], sent).arrays, len(next(iter(columns.values())))
         events = cls(0, 0, 0, sent)
@@ -103,7 +103,7 @@ class Events:
         events.arrays.text = np.concatenate([*texts, np.zeros(_SLACK, np.uint8)])
         return events
 
-    def take(self, indices: Integers) -> "Events":
+    def take(self, indices: Integers) -> Events:
         """They share these events' numbers and text."""
         events, arrays = Events(0, 0, 0, lambda index: self.sent(indices.item(index))), self.arrays
         events.arrays.heads, events.arrays.spans = arrays.heads.take(indices), arrays.spans.take(indices, 0)
@@ -155,7 +155,7 @@ class Events:
         spans = self.arrays.spans[:, KEY]
         return Column.over(self.arrays.text, spans["start"].astype(np.int64), spans["length"] - np.int64(1))
 
-    def __getitem__(self, index: int) -> "Event":
+    def __getitem__(self, index: int) -> Event:
         return Event(self.arrays, index)
 
 
@@ -254,7 +254,7 @@ def _choice(tag: int, expert: str | int) -> bytes:
 def _entries(tag: int, axes: int, given: Any) -> bytes:
     try:
         parts = np.array([given["re"], given["im"]] if type(given) is dict else [given], float)
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         parts = np.zeros(1)
     if parts.ndim < 2 or parts.shape[1:] != parts.shape[1:2] * axes:
         return _opening(tag | ODD, 0, 0)

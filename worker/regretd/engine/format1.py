@@ -39,7 +39,7 @@ def upgrade(key: bytes, value: bytes) -> bytes:
         if key == state.CHECKPOINT_KEY:
             return state.HEADER.pack(state.FORMAT) + value[_HEADER.size :]
         return _request(value) if state.SEPARATOR in key else _learner(value)
-    except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, struct.error):
+    except ValueError, TypeError, AttributeError, LookupError, ArithmeticError, struct.error:
         raise state.Damaged(MISFIT) from None
 
 

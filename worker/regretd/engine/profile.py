@@ -38,7 +38,7 @@ class Profile:
     retired: tuple[str, ...] = ()  # A router's latest, so that reports still on their way do not bring them back
 
     @classmethod
-    def resolved(cls, kind: int, asked: LearnerSettings, chosen: Collection[str]) -> "Profile":
+    def resolved(cls, kind: int, asked: LearnerSettings, chosen: Collection[str]) -> Profile:
         """A default that does not suit the kind gives way; what the sender chose never does."""
         rules, epsilon = rule_names(kind), asked.epsilon
         rule: str | None = asked.rule
@@ -62,13 +62,13 @@ class Profile:
         in_force = {"epsilon": epsilon, "rule": rule, "range": asked.range or ((0.0, 1.0) if epsilon else None)}
         return cls(kind, asked.model_copy(update=in_force), asked, tuple(name for name in CHOICES if name in chosen))
 
-    def configured(self, changes: dict[str, Any]) -> "Profile":
+    def configured(self, changes: dict[str, Any]) -> Profile:
         asked = _checked(self.asked.model_copy(update=changes))
         _check_shares(self.kind, asked.shares)
         chosen = tuple(name for name in CHOICES if name in self.chosen or name in changes)
         return replace(self, settings=self.settings.model_copy(update=changes), asked=asked, chosen=chosen)
 
-    def after(self, retiring: Iterable[str] = (), joining: Collection[bytes] = ()) -> "Profile":
+    def after(self, retiring: Iterable[str] = (), joining: Collection[bytes] = ()) -> Profile:
         retired = (*(name for name in self.retired if name.encode() not in joining), *retiring)[-_RETIRED_KEPT:]
         return replace(self, retired=retired) if self.kind in ROUTERS and retired != self.retired else self
 

@@ -71,7 +71,7 @@ class Record:
     sources: bytes = b""
 
     @classmethod
-    def decode(cls, value: bytes) -> "Record":
+    def decode(cls, value: bytes) -> Record:
         """The value must be `whole`."""
         *_, size, numbers, tags, name_bytes, profile_bytes, seed = _HEAD.unpack_from(value)
         profile, names = check(value), HEAD_BYTES + 8 * (numbers + tags)
@@ -143,7 +143,7 @@ def _decoded_profile(kind: int, parts: int, encoded: bytes) -> Profile:
         retired = tuple(map(str, fields.pop("retired", ())))
         fields = _unset(kind) | {"rule": rule.decode()} | fields
         profile = Profile(kind, stored_settings(fields), stored_settings(fields | asked), chosen, parts, retired)
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise Damaged(MISFIT) from None
     return checked(profile)
 

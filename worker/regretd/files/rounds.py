@@ -41,7 +41,7 @@ class Rounds(NamedTuple):
     def size(self) -> int:
         return len(self.lines)
 
-    def take(self, which: Integers | backtest.Mask | slice) -> "Rounds":
+    def take(self, which: Integers | backtest.Mask | slice) -> Rounds:
         return Rounds._make(array[which] for array in self)
 
     def place(self, index: int) -> tuple[str, int]:

@@ -30,6 +30,8 @@ class Schedule:
         self._logged: dict[bytes, bytes] = {}  # The experts that each key's log has named
 
     def add(self, rounds: Rounds) -> Iterable[Steps]:
+        if not rounds.size:
+            return []
         if not (self._by_time or self._delay or self._routes):
             return [Steps(rounds, self._action, np.arange(rounds.size))]
         self._held.append(self._with_ids(self._with_offers(rounds) if self._action == "loss" else rounds))

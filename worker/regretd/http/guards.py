@@ -3,7 +3,6 @@
 import asyncio
 import hmac
 import re
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
@@ -13,8 +12,6 @@ from regretd.contract.rejections import explain
 from regretd.errors import BadSettings
 from regretd.http.settings import Serving, is_loopback
 from regretd.streaming.kafka.clients import secret
-
-Body = TypeVar("Body", bound=BaseModel)
 
 _BODY_WITHIN_S = 10
 _TOKEN = re.compile(r"[!-~]{16,}")
@@ -42,7 +39,7 @@ class Gate:
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
 
-async def read(request: Request, model: type[Body], most_bytes: int) -> Body:
+async def read[Body: BaseModel](request: Request, model: type[Body], most_bytes: int) -> Body:
     """Only as JSON, which a browser sends to another site only if that site agrees."""
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise HTTPException(415, "the body must be JSON; send Content-Type: application/json")
@@ -53,7 +50,7 @@ async def read(request: Request, model: type[Body], most_bytes: int) -> Body:
                 text += piece
                 if len(text) > most_bytes:
                     raise HTTPException(413, f"the body has more than {most_bytes} bytes", {"Connection": "close"})
-    except (TimeoutError, ClientDisconnect):
+    except TimeoutError, ClientDisconnect:
         raise HTTPException(408, f"the body did not come within {_BODY_WITHIN_S} s", {"Connection": "close"}) from None
     try:
         return model.model_validate_json(text)

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -21,14 +21,13 @@ Integers = NDArray[np.int64]
 Octets = NDArray[np.uint8]
 Item = Any  # One element of an array with named fields
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HELPER = {"no_cpython_wrapper": True, "pipeline_class": HelperCompiler}
 _SOURCES = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (regretd[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compiled at its first call, and kept on disk. It allocates nothing, so it can skip reference counts."""
     # numba's cache notices a change to a kernel's own file only. This name makes it notice all that the file imports.
     function.__qualname__ += "_" + sources_digest(Path(function.__code__.co_filename))
@@ -38,17 +37,17 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call. It is compiled as a part of each."""
     return cast(Function, _compile(function, _nrt=False, **_HELPER))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that is too small to be worth a call."""
     return cast(Function, _compile(function, _nrt=False, forceinline=True, **_HELPER))
 
 
-def allocating(function: Function) -> Function:
+def allocating[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that may make arrays."""
     return cast(Function, _compile(function, _nrt=True, **_HELPER))
 

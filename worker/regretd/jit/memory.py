@@ -1,7 +1,7 @@
 """A few machine operations that numba lacks, or compiles slowly. Each body says in Python what a kernel gets."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -11,9 +11,7 @@ from numba.extending import lower_builtin
 from numba.np.arrayobj import populate_array
 from numpy.typing import NDArray
 
-from regretd.jit import Floats, Function, Integers, Item, Octets
-
-Array = TypeVar("Array", bound=NDArray[Any])
+from regretd.jit import Floats, Integers, Item, Octets
 
 _WORD, _OCTET = ir.IntType(64), ir.IntType(8)
 
@@ -39,7 +37,9 @@ class Code:
         return array._getvalue()
 
 
-def primitive(result: Callable[..., Any], emit: Callable[..., Any]) -> Callable[[Function], Function]:
+def primitive[Function: Callable[..., Any]](
+    result: Callable[..., Any], emit: Callable[..., Any]
+) -> Callable[[Function], Function]:
     """`result` maps the arguments' types to the result's. `emit` takes a Code and the arguments."""
 
     def register(function: Function) -> Function:
@@ -66,7 +66,7 @@ def _part(code: Code, array: Any, start: Any, count: Any) -> Any:
 
 
 @primitive(lambda array, *_: array.dtype[::1], _part)
-def part(array: Array, start: int, count: int) -> Array:
+def part[Array: NDArray[Any]](array: Array, start: int, count: int) -> Array:
     """A slice, without the clipping. Its type is the same whether or not the array can be written."""
     return array[start : start + count]  # type: ignore[return-value]
 
@@ -125,7 +125,7 @@ def _put(code: Code, target: Any, at: Any, source: Any) -> Any:
 
 
 @primitive(lambda *_: types.int64, _put)
-def put(target: Array, at: int, source: Array | str) -> int:
+def put[Array: NDArray[Any]](target: Array, at: int, source: Array | str) -> int:
     """Copy an array, which may overlap, or a constant with one byte for each character. Returns where it ends."""
     target[at : at + len(source)] = list(source.encode("latin-1")) if isinstance(source, str) else source
     return at + len(source)

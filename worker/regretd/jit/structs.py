@@ -81,7 +81,7 @@ def _numba_type(hint: Any) -> Any:
         return numba.from_dtype(dtype) if inner is Any else types.Array(numba.from_dtype(dtype), 1, "C")
     if isinstance(hint, _Declared):
         return hint._numba_type_
-    return numba.from_dtype(typing.get_args(typing.get_args(hint)[-1])[0])[::1]
+    return numba.from_dtype(typing.get_args(hint)[0])[::1]
 
 
 class _StructType(types.Type):  # type: ignore[misc]

@@ -9,7 +9,7 @@ from pathlib import Path
 from regretd.local.conda import conda_prefix
 
 OLDEST_VERSION = 17
-DOWNLOADED_VERSION = "21"
+DOWNLOADED_VERSION = "25"
 
 
 def find_java() -> Path:

@@ -22,7 +22,7 @@ class Traffic:
     recent: Floats
 
     @classmethod
-    def since(cls, before: "Traffic | None", now_s: float, digests: Integers, rounds: Floats) -> "Traffic":
+    def since(cls, before: Traffic | None, now_s: float, digests: Integers, rounds: Floats) -> Traffic:
         if before is None:
             return cls(now_s, digests, rounds, rounds * _UNDATED)
         known, places = before.find(digests)

@@ -20,7 +20,7 @@ class Records:
     def __len__(self) -> int:
         return len(self.offsets)
 
-    def take(self, which: Integers | slice) -> "Records":
+    def take(self, which: Integers | slice) -> Records:
         return Records(self.offsets[which], self.timestamps_ms[which], self.keys.take(which), self.values.take(which))
 
 

@@ -31,14 +31,14 @@ def advise(study: Study, subject: Subject, stories: list[Story], measure: Measur
     if any(story.served or story.cast.profile.settings.center for story in stories):
         # A mean that forgets leaves less variance to capture, so that the figures would not compare.
         return Advice("These events cannot tell, since they say what was served, or centre their vectors.", [])
-    current, rounds = study.replay.settings.half_life, sum(story.trace.rounds for story in stories)
-    traces, later = (_complete(trials, subject, rounds) for trials in (study.trials, study.later))
-    half = len(traces[current].sums) // 2
-    pick = min(reversed(traces), key=lambda half_life: traces[half_life].sums[:half, LOSS].sum())
+    current, traces = study.replay.settings.half_life, _complete(study.trials, subject, stories)
+    later = _complete(study.later, subject, late := study.tried_later(stories))
+    pick = min(reversed(traces), key=lambda each: traces[each].sums[: len(traces[each].sums) // 2, LOSS].sum())
     setting = f"--half-life {pick:g}" if pick else "no half-life"
 
-    def gain(tried: dict[HalfLife, Trace]) -> float:
+    def gain(tried: dict[HalfLife, Trace], stories: list[Story]) -> float:
         """In the later rounds, or 0 if that is within noise."""
+        half, rounds = len(tried[current].sums) // 2, tried[current].rounds
         new, old = (tried[half_life].sums[half:, LOSS] for half_life in (pick, current))
         sizes = tried[current].sizes[half:]
         with_it, without = (measure.of(each.sum() * rounds / sizes.sum(), stories) for each in (new, old))
@@ -47,9 +47,9 @@ def advise(study: Study, subject: Subject, stories: list[Story], measure: Measur
     is_advised = False
     if pick == current:
         verdict = "No. None that was tried did better in the first half of the rounds."
-    elif (lead := gain(traces)) < WORTH_CHANGING:
+    elif (lead := gain(traces, stories)) < WORTH_CHANGING:
         verdict = "No. The one that led in the first half of the rounds was not clearly better in the second."
-    elif study.has_tables and {pick, current} <= later.keys() and gain(later) <= 0:
+    elif late and {pick, current} <= later.keys() and gain(later, late) <= 0:
         verdict = (
             f"That depends on the timing: another does better as assumed, but not if outcomes come {LATER} rows later. "
             "Say when they come, with --delay, to get advice."
@@ -66,6 +66,7 @@ def advise(study: Study, subject: Subject, stories: list[Story], measure: Measur
     return Advice(verdict, tried)
 
 
-def _complete(trials: Trials, subject: Subject, rounds: int) -> dict[HalfLife, Trace]:
+def _complete(trials: Trials, subject: Subject, stories: list[Story]) -> dict[HalfLife, Trace]:
     """An event that repeats its settings may be rejected under another default."""
+    rounds = sum(story.trace.rounds for story in stories)
     return {each: trial.traces[subject] for each, trial in trials.items() if trial.traces[subject].rounds == rounds}

@@ -10,7 +10,7 @@ from regretd.files.report.advice import Advice, advise
 from regretd.files.report.measures import Gap, Measure, label, measures_of, number
 from regretd.files.report.stories import Subject
 from regretd.files.report.story import Story
-from regretd.files.report.study import LATER, Study
+from regretd.files.report.study import LATER, LATER_KEYS, Study
 from regretd.files.report.verdicts import IN_WORDS, Appraisal, Comparison, appraise, compare
 from regretd.learning import layout as at
 
@@ -23,6 +23,7 @@ class Later:
     """What becomes of the learner if outcomes come later than was assumed."""
 
     delay: int
+    keys: int  # that were tried
     figure: float
     gap: Gap  # against a uniform mix, or the logged policy
 
@@ -49,7 +50,9 @@ def _section(study: Study, subject: Subject, stories: list[Story]) -> Section:
     measures = measures_of(subject, stories, rewards=study.replay.options.meaning == "rewards")
     judge = appraise if subject.kind == LOGGED else compare
     summary, busiest = judge(stories, measures), sorted(stories, key=lambda story: -story.trace.rounds)[:KEYS_LISTED]
-    later = _later(study, subject, stories, measures[0], summary)
+    later = None
+    if tried := study.tried_later(stories):
+        later = _later(study, subject, tried, summary if tried == stories else judge(tried, measures), measures[0])
     keys = {story.key: judge([story], measures) for story in busiest} if len(stories) > 1 else {}
     advice = None if subject.kind == LOGGED else advise(study, subject, stories, measures[0])
     timing = "" if subject.kind == at.MATRIX else _timing(study, later, measures[0], summary)
@@ -57,18 +60,20 @@ def _section(study: Study, subject: Subject, stories: list[Story]) -> Section:
 
 
 def _later(
-    study: Study, subject: Subject, stories: list[Story], measure: Measure, summary: Comparison | Appraisal
+    study: Study, subject: Subject, stories: list[Story], summary: Comparison | Appraisal, measure: Measure
 ) -> Later | None:
-    if not (study.has_tables and study.later) or (isinstance(summary, Appraisal) and not summary.gap):
-        return None
     trace = study.later[study.replay.settings.half_life].traces[subject]
     weight, loss = trace.sums.sum(axis=0)
     if trace.rounds != summary.rounds or not weight:
         return None
     figure = measure.of(loss * trace.rounds / weight, stories)
-    if isinstance(summary, Appraisal):
-        return Later(LATER, figure, measure.gap(figure, measure.convert(summary.logged.mean_loss, 1)))
-    return Later(LATER, figure, measure.gap(figure, summary.rivals["uniform"].figures[measure.name]))
+    if isinstance(summary, Comparison):
+        rival = summary.rivals["uniform"].figures[measure.name]
+    elif summary.gap:
+        rival = measure.convert(summary.logged.mean_loss, 1)
+    else:
+        return None
+    return Later(LATER, len(stories), figure, measure.gap(figure, rival))
 
 
 def _timing(study: Study, later: Later | None, measure: Measure, summary: Comparison | Appraisal) -> str:
@@ -86,7 +91,8 @@ def _timing(study: Study, later: Later | None, measure: Measure, summary: Compar
     words = "This assumes that each outcome was known before its key's next row."
     if later:
         rival = "the logged policy" if isinstance(summary, Appraisal) else IN_WORDS["uniform"]
-        words += f" If outcomes come {later.delay} rows later, the {measure.in_words} is {number(later.figure)}:"
+        words += f" If outcomes come {later.delay} rows later, the {measure.in_words}"
+        words += f" of the first {later.keys:,} keys" * (later.keys >= LATER_KEYS) + f" is {number(later.figure)}:"
         words += f" {later.gap.against(rival)}."
     return f"{words} To say when they come, give --delay, or --made-column and --known-column."
 

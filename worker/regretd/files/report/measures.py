@@ -29,7 +29,7 @@ class Measure:
         extent = (_variance(stories) or math.inf) if self is CAPTURED else sum(story.trace.rounds for story in stories)
         return self.convert(float(loss), extent)
 
-    def gap(self, own: float, other: float, is_noise: bool = False) -> "Gap":
+    def gap(self, own: float, other: float, is_noise: bool = False) -> Gap:
         gain = (own - other) * (1 if self.more_is_better else -1)
         verdict = "level" if abs(gain) <= LEVEL * abs(other) + 1e-300 else "better" if gain > 0 else "worse"
         return Gap(verdict, gain / abs(other) if other else None, is_noise)

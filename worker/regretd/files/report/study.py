@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from regretd.contract.state import SEPARATOR
 from regretd.engine.engine import Engine
 from regretd.engine.events import Events
 from regretd.engine.transcript import LOGGED, REQUEST, Transcript
@@ -12,11 +13,13 @@ from regretd.files.batch import Batch
 from regretd.files.replay import Replay
 from regretd.files.report.logs import learner_weights
 from regretd.files.report.stories import Stories, Subject
+from regretd.files.report.story import Story
 from regretd.files.report.trace import Trace
-from regretd.files.rounds import Rounds
+from regretd.files.rounds import Rounds, numbered
 
 HALF_LIVES = (30.0, 300.0, 3000.0, None)
 LATER = 24  # Rows: what is tried where a table does not say when its outcomes were known
+LATER_KEYS = 1000  # Each holds that many rows in waiting, so only the first keys are tried.
 BLOCKS = 256
 WEIGHT, LOSS = range(2)
 
@@ -54,6 +57,7 @@ class Study:
         self.accepted, self.has_tables = 0, False
         self.trials = self._trials(replay)
         self.later: Trials = {}
+        self._is_late: dict[bytes, bool] = {}  # by key
         options, settings = replay.options, replay.settings
         if may_have_tables and not options.has_timing and options.action != "vector" and settings.max_pending > LATER:
             self._late = Replay(settings, replay.engine.limits, replace(options, delay=LATER), replay.bandit)
@@ -78,6 +82,19 @@ class Study:
                 self.stories.add(transcript)
                 self.accepted += len(transcript.replies)
                 self.replay.conclude(placed, transcript.rejections)
-        for placed in self._late.events(part) if self.later else ():
+        for placed in self._late.events(self._late_part(part)) if self.later else ():
             for trial in self.later.values():
                 trial.play(placed.events)
+
+    def _late_part(self, part: Batch | Rounds) -> Batch | Rounds:
+        if isinstance(part, Batch):
+            return part
+        keys, places = numbered(part.keys)
+        is_late = [self._is_late.setdefault(key, len(self._is_late) < LATER_KEYS) for key in keys]
+        return part.take(np.array(is_late)[places])
+
+    def tried_later(self, stories: list[Story]) -> list[Story]:
+        """Empty if no outcomes were put off."""
+        if not (self.later and self.has_tables):
+            return []
+        return [story for story in stories if self._is_late.get(story.key.encode() + SEPARATOR, True)]

@@ -63,7 +63,7 @@ class Chronology:
         times, starts = dates.times[rows], np.flatnonzero(np.diff(numbers[rows], prepend=-1))
         present, sizes = [keys[number] for number in numbers[rows[starts]].tolist()], np.diff(starts, append=len(rows))
         if self._has_delay:
-            floors[rows] = np.repeat([*map(marks.setdefault, present, times[starts].tolist())], sizes)
+            floors[rows] = np.repeat([*map(marks.setdefault, present, times[starts].tolist(), strict=True)], sizes)
         else:
             floors[rows[1:]], floors[rows[starts]] = times[:-1], [marks.get(key, np.nan) for key in present]
             marks.update(zip(present, times[starts + sizes - 1].tolist(), strict=True))

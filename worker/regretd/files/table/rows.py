@@ -74,7 +74,9 @@ def open_sheet(source: Source, chunks: Iterator[bytes], options: FileOptions) ->
     if first is None:
         raise source.error("is empty.")
     header = _header(
-        source, list(islice(map(Row, first.lines, first.rows), OPENING_LINES + (options.header_line or 0))), options
+        source,
+        list(islice(map(Row, first.lines, first.rows, strict=True), OPENING_LINES + (options.header_line or 0))),
+        options,
     )
     start = first.lines.index(header.line) + 1
     rest = [Block(first.lines[start:], first.rows[start:])] if first.rows[start:] else []

@@ -77,6 +77,6 @@ def _seconds(text: str, day_first: bool = False) -> float:
     try:
         with warnings.catch_warnings(action="error"):  # Such as for a zone that it does not know
             moment: datetime = parser.parse(text, default=_EPOCH, dayfirst=day_first)
-    except (ValueError, OverflowError, Warning):
+    except ValueError, OverflowError, Warning:
         return math.nan
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()

@@ -193,6 +193,8 @@ def _tls(connection: Connection) -> ssl.SSLContext:
     except OSError as error:
         raise BadSettings(f"{advice}: {error.strerror}") from None
     context.check_hostname = connection.tls_check_hostname
+    if connection.tls_ca_file:  # Private authorities often lack extensions that only Python insists on.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 
 

@@ -3,19 +3,17 @@
 import contextlib
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from kafka.errors import ConcurrentTransactionsError, RetriableError
 
 from regretd.streaming.kafka.brokers import Brokers
 
-Outcome = TypeVar("Outcome")
 Hear = Callable[[], None]  # Waits for the answers to what was sent, and raises their errors
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 0.0002, 0.1
 
 
-def persist(brokers: Brokers, attempt: Callable[[], Outcome]) -> Outcome:
+def persist[Outcome](brokers: Brokers, attempt: Callable[[], Outcome]) -> Outcome:
     """The first retry comes at once, since the usual cause, a transaction that is still ending, is over by then."""
     pause_s = 0.0
     while True:

@@ -131,7 +131,7 @@ def _receive(opened: socket.socket) -> tuple[bytes, Exception | None]:
         while piece := opened.recv(2**18):
             pieces.append(piece)
         error = KafkaConnectionError("socket disconnected")
-    except (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError):
+    except BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError:
         pass
     except OSError as cause:
         error = KafkaConnectionError(cause)

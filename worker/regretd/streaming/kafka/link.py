@@ -23,7 +23,7 @@ _HEADER = struct.Struct(">ihhi")  # A request's size, API, version and number. T
 class Receipt(NamedTuple):
     """For a request that was sent."""
 
-    link: "Link"
+    link: Link
     number: int
     answer_class: Any
     header_bytes: int
