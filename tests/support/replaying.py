@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
 
 from regretd.cli.main import regretd
 from regretd.errors import RegretdError
+from regretd.files.report import findings
 
 
 def replay(*arguments, input=None):
@@ -32,9 +34,16 @@ def figures(*arguments):
     return json.loads(Path("figures.json").read_bytes())
 
 
-def refusal(*arguments):
+def studied(*arguments):
+    """What the report is made from."""
+    with patch.object(findings, "sections_of", wraps=findings.sections_of) as sections_of:
+        figures(*arguments)
+    return sections_of.call_args.args[0]
+
+
+def refusal(*arguments, input=None):
     with pytest.raises(RegretdError) as refused:
-        replay(*arguments)
+        replay(*arguments, input=input)
     return str(refused.value)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from regretd.contract.rejections import shown
+from regretd.errors import BadSettings
 from regretd.files.options import FileOptions
 from regretd.files.rounds import Rounds, Texts, joined, texts
 from regretd.files.source import BadFile, fault_at
@@ -32,8 +33,8 @@ def _sorted(parts: Iterator[Rounds], order: str) -> Iterator[Rounds]:
             connection.register("part", part._asdict())
             connection.sql("INSERT INTO rounds FROM part" if blank else "CREATE TABLE rounds AS FROM part")
             blank, widest = part.take(slice(0)), max(widest, len(part.cells[0]) + len(part.experts[0]))
-        if not blank:
-            return
+        if not blank:  # Any other table that has no rows has been refused by now.
+            raise BadSettings("--only-column fits no model in the table.")
         result = connection.execute(f"FROM rounds ORDER BY {order}")
         while rows := result.fetchmany(BYTES_AT_ONCE // (ROW_BYTES + widest) + 1):
             columns: Any = zip(zip(*rows, strict=True), blank, strict=True)
