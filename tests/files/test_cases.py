@@ -161,8 +161,5 @@ def test_power_prices(name, timed, ahead):
 
 
 def test_flu_admissions():
-    command = advised(shared_table("flu.csv.gz"), "--rule", "mlpol", "--top", 1)
-    medians = {each["key"]: each for each in decisions(*command) if each["key"].endswith("/0.5")}.values()
-    rounds = sum(last["round"] - 1 for last in medians)
-    assert (len(medians), rounds) == (26, 3224)
-    assert (sum(last["total_loss"] for last in medians) / rounds) ** 0.5 == approx(187.180682, rel=1e-6)
+    report = figures(*advised(shared_table("flu.csv.gz"), "--rule", "mlpol"))
+    assert (report["keys"], report["rounds"], report["learner"]["rmse"]) == (26, 3224, approx(187.180682, rel=1e-6))

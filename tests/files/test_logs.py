@@ -84,6 +84,22 @@ def test_a_policy_that_gave_the_best_expert_the_hard_rounds():
     report = figures(log, *LOG)
     assert [each["mean_loss"] for each in report["experts"].values()] == approx([0.35, 0.5, 0.6], abs=0.04)
     assert [*report["experts"]] == sorted(report["confounded"]) == ["a", "b", "c"]
+    assert decisions(log, *LOG, "--export", "fair.jsonl")[-1]["distribution"]["a"] < 0.1
+    assert Learner.restore(Path("fair.jsonl").read_text()).ask().distribution["a"] > 0.9
+    decisions(log, *LOG, "--context-column", "topic", "--export", "whole.jsonl")
+    assert Learner.restore(Path("whole.jsonl").read_text()).ask().round == 8001
+
+
+def test_probabilities_that_vary_by_chance_cost_the_export_no_rows():
+    policy = np.random.default_rng(8).dirichlet([2, 2, 2], 4000)
+    decisions(logged(8, coins(8, [0.6, 0.5, 0.2]), policy), *LOG, "--export", "out.jsonl")
+    assert Learner.restore(Path("out.jsonl").read_text()).ask().round == 4001
+
+
+def test_a_learner_that_the_log_kept_guessing_is_not_called_worse():
+    report = figures(logged(9, coins(9, [0.3, 0.5, 0.35], 10_000), [0.992, 0.004, 0.004]), *LOG)
+    assert report["learner"]["effective_rounds"] > 20
+    assert (report["gap"], "cannot tell what the learner's" in report["verdict"]) == (None, True)
 
 
 @pytest.mark.parametrize(

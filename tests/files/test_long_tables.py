@@ -61,12 +61,21 @@ def test_a_round_names_only_its_own_experts_and_ids_go_in_their_natural_order():
         ("1,a,1,5 1,b,1,5 1,a,2,5", [], "line 4: this row and line 2 give 'a' two values"),
         ("1,a,1,5 1,c,1, 1,b,1,6", [], "line 4: this row and line 2 give one round two outcomes"),
         ("1,a,1,5 1,,1,5", [], "line 3, column 2 ('model'): '' names no expert"),
-        ("1,a,1,5", ["--only-column", "z*"], "--only-column fits no model"),
+        ("1,a,1,5", ["--only-column", "z*"], "No row fits --only-column"),
+        ("1,a,1,5", ["--where", "q=2"], "No row fits --where"),
     ],
 )
 def test_rows_that_make_no_round_are_refused(rows, flags, message):
     Path("t.csv").write_text("\n".join(["q,model,value,y", *rows.split()]))
     assert message in refusal("t.csv", *LONG, "--id-column", "q", "--outcome-column", "y", *flags)
+
+
+def test_where_leaves_rows_unread():
+    rows = [("quantile", "0.500", 1), ("pmf", "high", "?"), ("quantile", 0.9, 2), ("Quantile", 0.1, 3)] * 200
+    command = [write_table("t.csv", "type,quantile,a", rows), "--where", "type=quantile"]
+    assert "Add --where quantile=0.5." in refusal(*command)
+    last = decisions(*command, "--where", "quantile=0.5", "--where", "quantile=.1")[-1]
+    assert (last["round"], last["total_loss"]) == (401, 800)
 
 
 def test_dates_are_not_left_out_of_the_order_unasked():

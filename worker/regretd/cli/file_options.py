@@ -64,6 +64,7 @@ PARAMETERS = [
     _columns("only", "Take just these for experts, by name or glob."),
     _columns("ignore", "A column that is not an expert, by name, glob or position."),
     _columns("expert", "An expert that merely looks like something else."),
+    click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Read only such rows. Repeatable."),
     click.option(
         "--as",
         "meaning",

@@ -15,10 +15,13 @@ from regretd.cli.file_options import as_flags, file_options, may_have_tables, op
 from regretd.cli.options import flag, settings_options
 from regretd.contract.settings import LearnerSettings, Limits
 from regretd.errors import BadSettings, RegretdError
+from regretd.files.batch import Batch
 from regretd.files.options import FORMATS, FileOptions
+from regretd.files.source import Source
 
 if TYPE_CHECKING:
     from regretd.files.replay import Replay
+    from regretd.files.rounds import Rounds
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, writable=True, path_type=Path)
 
@@ -53,26 +56,37 @@ def replay(
         require_a_table(paths, options, "--bandit needs a table")
 
     from regretd.engine import backup
+    from regretd.files.fair_start import FairStart
     from regretd.files.reading import read
     from regretd.files.replay import Replay
 
     main = Replay(settings, limits, options, bandit, lambda rejection: print(json.dumps(rejection), file=sys.stderr))
-    if report:
-        _report(report, paths, main)
-    else:
-        with opened(paths, "Replaying", show_progress=not sys.stdout.isatty()) as sources:
-            for part in read(sources, options, tell):
-                is_heard = [_print(decisions.lines()) for decisions in main.decisions(part)]
-                if not all(is_heard) and not export:
-                    break
+    fair = FairStart(main) if export and options.action == "loss" else None
+    with opened(paths, "Replaying", show_progress=bool(report) or not sys.stdout.isatty()) as sources:
+        parts = read(sources, options, tell)
+        parts = fair.following(parts) if fair else parts
+        if report:
+            _report(report, paths, main, parts)
+        else:
+            _decide(main, parts, to_the_end=bool(export))
     if export:
-        _write(export, (line + b"\n" for line in backup.export(main.engine.table)))
+        learners = main.engine.table
+        if fair and fair.is_needed:
+            learners = fair.replay.engine.table
+            tell("The log gave some experts easier rounds than others, so the export has learnt from a fair sample.")
+        _write(export, (line + b"\n" for line in backup.export(learners)))
     if main.rejected:
         sys.exit(1)
 
 
-def _report(path: Path, paths: tuple[str, ...], main: Replay) -> None:
-    from regretd.files.reading import read
+def _decide(main: Replay, parts: Iterable[Batch | Rounds], to_the_end: bool) -> None:
+    for part in parts:
+        is_heard = [_print(decisions.lines()) for decisions in main.decisions(part)]
+        if not all(is_heard) and not to_the_end:
+            return
+
+
+def _report(path: Path, paths: tuple[str, ...], main: Replay, parts: Iterable[Batch | Rounds]) -> None:
     from regretd.files.report import findings
     from regretd.files.report.study import Study
 
@@ -81,10 +95,9 @@ def _report(path: Path, paths: tuple[str, ...], main: Replay) -> None:
             from regretd.files.report.page import Origin, render
 
     study = Study(main, may_have_tables(paths, main.options))
-    with opened(paths, "Replaying") as sources:
-        for part in read(sources, main.options, tell):
-            study.play(part)
-    sections, files = findings.sections_of(study), [Path(source.name).name for source in sources]
+    for part in parts:
+        study.play(part)
+    sections, files = findings.sections_of(study), [Path(Source(each).name).name for each in paths]
     if not is_page:
         _write(path, [findings.as_json(study, sections, files)])
         return

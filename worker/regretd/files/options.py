@@ -31,6 +31,7 @@ class FileOptions:
     only_columns: tuple[str, ...] = ()
     ignore_columns: tuple[str, ...] = ()
     expert_columns: tuple[str, ...] = ()
+    where: tuple[str, ...] = ()  # Each is COLUMN=VALUE.
     meaning: Meaning = "losses"
     made_column: str | None = None
     known_column: str | None = None
@@ -88,6 +89,7 @@ class FileOptions:
             "--only-column and --as vector.": (
                 any(log) and (self.model_column or self.outcome_column or self.only_columns or self.meaning == "vector")
             ),
+            "--where takes a column and a value, such as quantile=0.5.": any("=" not in each for each in self.where),
             "A long table needs --model-column and --value-column. Give both.": (
                 not any(log) and bool(self.model_column) != bool(self.value_column)
             ),

@@ -6,17 +6,17 @@ the choice had. Moments are the sums of w^a loss^b, for a and b from 0 to 2.
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from regretd.files.fair_start import LEAST_CHANCE, SURELY
 from regretd.files.report.story import EXPERTS, Name, Passage, Story
 from regretd.files.report.trace import Array, reach
 from regretd.jit import Floats
 
 FEWEST_ROUNDS = 20  # Effective ones, for an estimate to mean something
-_LEAST_CHANCE = 1e-50  # So that the moments are finite
-_SURELY = 4  # Standard errors. Every expert is tested, and a false alarm would spoil a good estimate.
+_STARVED = 5  # Times fewer effective rounds than the least that an even log would give
 _LEEWAY = 0.05  # For probabilities that were rounded
 
 
@@ -41,7 +41,7 @@ def learner_weights(rounds: Array) -> Floats:
 
 
 def _chances(rounds: Array) -> Floats:
-    return np.asarray(np.maximum(rounds["probability"], _LEAST_CHANCE))
+    return np.asarray(np.maximum(rounds["probability"], LEAST_CHANCE))
 
 
 def _moments(weights: Floats, losses: Floats) -> Floats:
@@ -78,7 +78,14 @@ class Log:
 
     @property
     def learner(self) -> Estimate:
-        return self._estimate(self._learner)
+        """Live, it would soon have judged an expert that the log seldom chose. Here it has to keep trying that one."""
+        estimate = self._estimate(self._learner)
+        is_starved = _STARVED * len(self._experts) * estimate.effective_rounds < self._rounds
+        if estimate.effective_rounds < min(FEWEST_ROUNDS, self._rounds / 2) or (
+            is_starved and estimate.high >= self._mean
+        ):
+            return replace(estimate, doubt="the log seldom made the choices that it wanted to try")
+        return estimate
 
     @property
     def experts(self) -> dict[Name, Estimate]:
@@ -103,7 +110,7 @@ class Log:
             name
             for name, moments in self._experts.items()
             if moments[1, 0]
-            and abs(moments[0, 1] / moments[0, 0] - moments[1, 1] / moments[1, 0]) > _SURELY * self._error(moments) > 0
+            and abs(moments[0, 1] / moments[0, 0] - moments[1, 1] / moments[1, 0]) > SURELY * self._error(moments) > 0
         ]
 
     def _estimate(self, moments: Floats) -> Estimate:
@@ -114,7 +121,7 @@ class Log:
         mean, effective, covered = moments.item(1, 1) / weight, weight * weight / squares, weight / self._rounds
         margin = reach(effective - 1) * self._error(moments)
         low, high, doubt = mean - margin, mean + margin, None
-        slack = _SURELY * math.sqrt(max(squares / self._rounds - covered**2, 0) / self._rounds) + _LEEWAY
+        slack = SURELY * math.sqrt(max(squares / self._rounds - covered**2, 0) / self._rounds) + _LEEWAY
         if covered > 1 + slack:
             low, high, doubt = self._least, self._most, "it was chosen more often than the probabilities say"
         elif covered < 1 - slack:  # In the other rounds it may have lost anything.

@@ -1,8 +1,10 @@
 """What goes on the page. Its size does not grow with the rounds, the experts or the keys."""
 
+import re
 from dataclasses import dataclass
 
 import jinja2
+from markupsafe import Markup, escape
 
 from regretd.files.report import measures
 from regretd.files.report.findings import Section
@@ -49,6 +51,7 @@ def render(study: Study, sections: list[Section], origin: Origin) -> str:
     )
     environment.filters.update(number=measures.number, label=measures.label, count="{:,.0f}".format, in_units=in_units)
     environment.filters.update(details=lambda section: _details(section, KEYS_PLOTTED // len(sections)), gaps=_gaps)
+    environment.filters.update(with_flags=_with_flags)
     environment.globals.update(titles=TITLES, experts_listed=EXPERTS_LISTED, usually=f"{USUALLY:.0%}")
     return environment.get_template("page.html").render(study=study, origin=origin, sections=sections)
 
@@ -66,6 +69,10 @@ def _details(section: Section, most: int) -> list[Detail]:
         Detail(story.key, reason, judge([story], section.measures).verdict, plots_of(story))
         for story, reason in [*notable.items()][: max(most, 1)]
     ]
+
+
+def _with_flags(sentences: str) -> Markup:
+    return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", escape(sentences)))
 
 
 def _gaps(section: Section) -> tuple[bool, bool]:

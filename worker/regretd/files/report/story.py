@@ -138,7 +138,8 @@ class ExpertStory(Story):
         given[:, EXPERTS:][:, places] = passage.cells
         absent = np.isnan(given[:, EXPERTS:])
         self.presence += len(absent) - absent.sum(axis=0)
-        given[:, UNIFORM] = np.where(absent, 0, given[:, EXPERTS:]).sum(axis=1) / (~absent).sum(axis=1)
+        with np.errstate(invalid="ignore"):  # All who forecast may have retired since.
+            given[:, UNIFORM] = np.where(absent, 0, given[:, EXPERTS:]).sum(axis=1) / (~absent).sum(axis=1)
 
         scores = self._losses(passage, given)
         scores[:, OWN, LEARNER] = passage.rounds["loss"]

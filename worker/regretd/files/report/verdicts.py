@@ -115,7 +115,7 @@ def appraise(stories: list[Story], measures: tuple[Measure, ...]) -> Appraisal:
     if not any(story.served for story in stories):
         words.append("Its choices were the learner's own.")
     elif learner.doubt:
-        words.append("The log cannot tell what the learner's would have been.")
+        words.append(f"The log cannot tell what the learner's would have been: {learner.doubt}.")
     else:
         gap = measure.gap(measure.convert(learner.mean_loss, 1), old, log.gain_is_noise)
         words.append(f"The learner's would have been about {in_words(learner)}: {gap.against('the logged policy')}.")
@@ -127,7 +127,7 @@ def appraise(stories: list[Story], measures: tuple[Measure, ...]) -> Appraisal:
         words.append(f"The best single expert seems to be {label(name)}, at {in_words(best)}{doubt}.")
     if untold := len(experts) - len(told):
         words.append(
-            f"The log cannot tell what {f'{untold:,} of the' if told else 'any of the'} experts would have lost."
+            f"The log cannot tell what {f'{untold:,} of the' if told else 'any of the'} experts would have done."
         )
     return Appraisal(" ".join(words), int(logged.effective_rounds), logged, learner, gap, experts, log.confounded)
 

@@ -28,6 +28,7 @@ class Columns:
     vouched_for: set[int]  # as experts, whatever they look like
     keys: list[int]
     context: list[int]
+    wanted: dict[int, list[str]]  # the cells of which a row must have one
     id: int | None
     outcome: int | None
     made: int | None
@@ -80,7 +81,7 @@ def assign_columns(source: Source, header: Row, options: FileOptions, has_row_na
         if not found and may_be_several and (fitting := [at for at, name in enumerate(names) if fits(name, wanted)]):
             return fitting
         problem = "fits several columns; give its position instead" if found else "names no column"
-        fact = f"--{flag}-column {shown(wanted)} {problem}. The header has {listed(names)}."
+        fact = f"--{flag}{'-column' * (flag != 'where')} {shown(wanted)} {problem}. The header has {listed(names)}."
         raise BadSettings(str(source.error(fact, header.line)))
 
     def find_all(flag: str, may_be_several: bool = False) -> list[int]:
@@ -91,7 +92,10 @@ def assign_columns(source: Source, header: Row, options: FileOptions, has_row_na
         for role in ("id", "outcome", "made", "known", "model", "value", "choice", "probability")
     }
     keys, context, is_wide = find_all("key"), find_all("context"), options.value_column is None
-    taken, ignored = {*keys, *context, *roles.values()}, {*find_all("ignore", True), *range(has_row_names)}
+    cells: dict[int, list[str]] = {}
+    for name, _, cell in (each.partition("=") for each in options.where):
+        cells.setdefault(find("where", name)[0], []).append(tidy(cell))
+    taken, ignored = {*keys, *context, *cells, *roles.values()}, {*find_all("ignore", True), *range(has_row_names)}
     free = [at for at in range(len(names)) if at not in taken]
     offered = {*find_all("only", True)} if is_wide and options.only_columns else {*free} if is_wide else set()
     picked = [at for at in free if at in offered and at not in ignored]
@@ -104,7 +108,7 @@ def assign_columns(source: Source, header: Row, options: FileOptions, has_row_na
             raise source.error(f"{count} columns are named {shown(name)}. {advice}", header.line)
     vouched_for = {*find_all("expert"), *(at for wanted in options.only_columns for at in _matches(names, wanted))}
     unused = sorted({*free} - {*picked})
-    return Columns(names, experts, unnamed, unused, ignored, vouched_for, keys, context, **roles)
+    return Columns(names, experts, unnamed, unused, ignored, vouched_for, keys, context, cells, **roles)
 
 
 def _matches(names: list[str], wanted: str) -> list[int]:

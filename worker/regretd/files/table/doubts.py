@@ -20,6 +20,7 @@ class Doubts:
         self._explained: set[Look] = set()
 
         self._horizons()
+        self._quantiles()
         if options.model_column:
             self._unordered()
         elif not options.choice_column and not (self._log() or self._long()):
@@ -55,6 +56,17 @@ class Doubts:
             "The delay is how many more rows come before an outcome is known. If columns tell when each row was made "
             "and its outcome known, give --made-column and --known-column instead."
         )
+
+    def _quantiles(self) -> None:
+        quantile = _named([look for look in self._free if look.values], looks.QUANTILE)
+        if not quantile or len({*quantile.values}) == 1 or quantile.position in self._columns.ignored:
+            return
+        self._note(quantile, "mixes quantiles, and each needs a loss of its own")
+        level = 0.5 if 0.5 in quantile.values else quantile.values[0]
+        self._flags.append(f"--where {self._columns.flag_value(quantile.position)}={level}")
+        self._flags += [f"--quantile {level}"] * (level != 0.5)
+        self._remarks.append("For another quantile, give that to --where and to --quantile.")
+        self._explained.add(quantile)
 
     def _log(self) -> bool:
         probability = _first(self._free, lambda look: look.is_probability)
@@ -170,7 +182,7 @@ def _impostor(look: Look) -> str:
         return "has no name in the header"
     if look.is_text:
         return f"holds text, such as {shown(look.cells[0])}"
-    if look.is_horizon or look.is_cutoff:
+    if look.is_horizon or look.is_cutoff or look.is_named(looks.QUANTILE):
         return "is no forecast or loss"
     return "looks like a row counter, an id or a date" if look.is_counter else ""
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from regretd.files.table.columns import words
-from regretd.files.table.numerals import NOTATIONS, is_absent
+from regretd.files.table.numerals import is_absent, value_of
 from regretd.files.table.times import has_two_ways, is_date
 
 SAMPLE_CELLS = 200
@@ -26,7 +26,8 @@ CHOICE = rf"(.* )?(choice|chosen|action|arm|item|variant|treatment|route)( id| n
 PROBABILITY = r"(.* )?(propensity|pscore|probability|prob)( score)?|p"
 REWARD = r"(.* )?(rewards?|clicks?|clicked|conversions?|converted|accuracy|acc|correct|success|revenue|auc|f1)"
 VALUE = rf"value|y ?hat|y pred|forecast|prediction|pred|loss|error|cost|score|{REWARD}"
-SERIES = r"unique id|(series|location|state|region|store|site|country|sku)( id)?|quantile( level)?|output type id"
+SERIES = r"unique id|(series|location|state|region|store|site|country|sku)( id)?"
+QUANTILE = r"quantile( level)?|output type id"
 LOW_BOUND = r"(.* )?(lo|lower|lwr|lb)( ?\d+| bound)?( \d+)?|.* low \d+"
 HIGH_BOUND = r"(.* )?(hi|upper|upr|ub)( ?\d+| bound)?( \d+)?|.* high \d+"
 
@@ -42,8 +43,7 @@ class Look:
 
     @cached_property
     def values(self) -> list[float]:
-        point, comma = NOTATIONS.values()
-        return [value for cell in self.cells if (value := point.read(cell) or comma.read(cell)) is not None]
+        return [value for value in map(value_of, self.cells) if value is not None]
 
     @property
     def is_text(self) -> bool:

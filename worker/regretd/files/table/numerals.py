@@ -57,6 +57,11 @@ def is_number(cell: str) -> bool:
     return any(map(str.isdigit, cell)) and any(notation.read(cell) is not None for notation in NOTATIONS.values())
 
 
+def value_of(cell: str) -> float | None:
+    """In the first notation that fits. It is for judging a cell, where the table's own need not be known."""
+    return next((value for notation in NOTATIONS.values() if (value := notation.read(cell)) is not None), None)
+
+
 def has_mark(cell: str) -> bool:
     return "." in cell or "," in cell
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from regretd.files.table.chronology import Chronology
 from regretd.files.table.columns import assign_columns, fits, listed, shown, tidy
 from regretd.files.table.doubts import Doubts
 from regretd.files.table.looks import Look
-from regretd.files.table.numerals import is_absent
+from regretd.files.table.numerals import is_absent, value_of
 from regretd.files.table.rows import Block, Sheet
 from regretd.files.table.timetable import Timetable
 from regretd.jit import Floats
@@ -38,10 +39,20 @@ class Table:
         if message := Doubts(columns, options, looks).message:
             raise source.error(message, sheet.header.line)
         self._timetable = Timetable(self._cells, columns, looks, options, chronology)
+        self._tests = [(at, partial(_is_among, wanted)) for at, wanted in columns.wanted.items()]
+        if columns.model is not None and options.only_columns:
+            self._tests.append((columns.model, partial(_is_among, options.only_columns)))
         self._key_parts: dict[bytes, list[str]] = {}
         self.reading = self._in_words()
 
-    def rounds(self, block: Block) -> Rounds:
+    def rounds(self, block: Block) -> Rounds | None:
+        """None if the flags leave out all of these rows."""
+        for at, test in self._tests:
+            with self._cells.of(block):
+                passing = {cell for cell in set(self._cells[at]) if test(tidy(cell))}
+                block = block.where([cell in passing for cell in self._cells[at]])
+            if not block.rows:
+                return None
         with self._cells.of(block):
             return self._rounds(block.lines)
 
@@ -68,10 +79,7 @@ class Table:
             ranks=np.zeros(count),
         )
         rounds = self._with_experts(rounds) if columns.choice is None else self._with_choices(rounds)
-        rounds = self._timetable.with_times(rounds)
-        if columns.model is not None and self._options.only_columns:
-            rounds = rounds.take(cells.names(columns.model, self._if_picked).astype(bool))
-        return rounds
+        return self._timetable.with_times(rounds)
 
     def _with_experts(self, rounds: Rounds) -> Rounds:
         columns = self._columns
@@ -103,9 +111,6 @@ class Table:
         names = self._cells.names(at, _ended)
         self._cells.refuse(names == b"", at, "names no expert. Fill it in, or remove the row.")
         return names
-
-    def _if_picked(self, name: str) -> bytes:
-        return b"picked" * any(fits(name, pattern) for pattern in self._options.only_columns)
 
     def _context(self, at: int) -> Texts:
         field = self._columns.names[at] or str(at + 1)
@@ -154,6 +159,11 @@ class Table:
 
 def _ended(name: str) -> bytes:
     return name.encode() + SEPARATOR if name else b""
+
+
+def _is_among(wanted: Sequence[str], cell: str) -> bool:
+    """By name or glob, or as a number."""
+    return any(fits(cell, each) or value_of(cell) == value_of(each) is not None for each in wanted)
 
 
 def _ids(cells: Sequence[str]) -> Texts:

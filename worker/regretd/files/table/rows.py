@@ -41,6 +41,9 @@ class Block:
     lines: list[int]
     rows: list[list[str]]
 
+    def where(self, is_kept: list[bool]) -> Block:
+        return Block([*compress(self.lines, is_kept)], [*compress(self.rows, is_kept)])
+
 
 @dataclass(frozen=True)
 class Sheet:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from regretd.contract.rejections import shown
-from regretd.errors import BadSettings
 from regretd.files.options import FileOptions
 from regretd.files.rounds import Rounds, Texts, joined, texts
 from regretd.files.source import BadFile, fault_at
@@ -29,15 +28,13 @@ def in_time_order(parts: Iterator[Rounds], options: FileOptions) -> Iterator[Rou
 def _sorted(parts: Iterator[Rounds], order: str) -> Iterator[Rounds]:
     with database() as connection:
         blank, widest = None, 0
-        for part in filter(lambda part: part.size, parts):
+        for part in parts:
             connection.register("part", part._asdict())
             connection.sql("INSERT INTO rounds FROM part" if blank else "CREATE TABLE rounds AS FROM part")
             blank, widest = part.take(slice(0)), max(widest, len(part.cells[0]) + len(part.experts[0]))
-        if not blank:  # Any other table that has no rows has been refused by now.
-            raise BadSettings("--only-column fits no model in the table.")
         result = connection.execute(f"FROM rounds ORDER BY {order}")
         while rows := result.fetchmany(BYTES_AT_ONCE // (ROW_BYTES + widest) + 1):
-            columns: Any = zip(zip(*rows, strict=True), blank, strict=True)
+            columns: Any = zip(zip(*rows, strict=True), blank or (), strict=True)
             yield Rounds(*(np.array(column, like.dtype) for column, like in columns))
 
 
@@ -61,7 +58,8 @@ def _rounds(rows: Rounds, starts: Integers) -> Rounds:
     for row in np.flatnonzero(repeats)[:1]:
         problem = (
             f"give {shown(rows.experts[row][:-1].decode())} two values in one round. Name each column that tells such "
-            "rows apart: with --key-column if they are separate series, or with --id-column if they follow each other."
+            "rows apart: with --key-column if they are separate series, with --id-column if they follow each other, "
+            "or with --where to read only some."
         )
         raise _clash(rows, row - 1, row, problem)
     outcomes = np.fmin.reduceat(rows.outcomes, starts)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from regretd.engine import text
+from regretd.errors import BadSettings
 from regretd.files.options import FileOptions
 from regretd.files.rounds import Rounds
 from regretd.files.source import PARQUET_MAGIC, Opened, fault_at
@@ -40,12 +41,14 @@ def _in_file_order(files: Iterable[Opened], options: FileOptions, tell: Callable
         table = None
         for block in sheet.blocks:
             table = table or Table(file.source, sheet, block, own_options, chronology)
-            rounds = table.rounds(block)
-            if told != (told := table.reading):
-                tell(f"{file.source.name}: {told}")
-            yield rounds
+            if rounds := table.rounds(block):
+                if told != (told := table.reading):
+                    tell(f"{file.source.name}: {told}")
+                yield rounds
         if not table:
             raise file.source.error("there are no rows under the header.", sheet.header.line)
+    if not told:
+        raise BadSettings(f"No row fits {'--where' if options.where else '--only-column'}.")
 
 
 def _matched_by_name(first_names: dict[bytes, bytes], rounds: Rounds) -> Rounds:
