@@ -224,7 +224,7 @@ client = Client(brokers=sys.argv[1], name=sys.argv[2], client_property=sys.argv[
 
 
 def run_careless(ending, *arguments):
-    command = [sys.executable, "-c", CARELESS + ending, *arguments]
+    command = [sys.executable, "-W", "ignore:This process", "-c", CARELESS + ending, *arguments]
     return subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stderr
 
 

@@ -14,7 +14,7 @@ def test_sent_files_give_the_decisions_of_their_replay(pipeline, tmp_path):
     (tmp_path / "e.jsonl.gz").write_bytes(gzip.compress(EVENTS))
     arguments = [tmp_path / "t.csv", tmp_path / "e.jsonl.gz", "--key-column", "region", "--key", "rest"]
     sent = pipeline.command("send", *arguments)
-    assert (sent.returncode, sent.stderr) == (0, "Sent 203 events.\n")
+    assert (sent.returncode, sent.stderr) == (0, f"{arguments[0]}: the experts are 'a', 'b'.\nSent 203 events.\n")
     pipeline.start()
 
     replayed = subprocess.run([*REGRETD, "replay", *arguments], capture_output=True).stdout.splitlines()
