@@ -141,6 +141,11 @@ def test_a_bad_token_is_refused(client, events):
     assert events == []
 
 
+def test_true_is_a_loss_of_1(client, events):
+    client.choose("k", ["a"]).report(True)
+    assert events == [SERVED | {"loss": 1}]
+
+
 def test_a_bad_loss_is_named_and_leaves_the_choice_open(client, events):
     choice = client.choose("k", ["a"])
     causes = [
@@ -148,7 +153,6 @@ def test_a_bad_loss_is_named_and_leaves_the_choice_open(client, events):
         (1e51, "at most"),
         (None, "None"),
         ("1", "number"),
-        (True, "number"),
         (..., "JSON"),
     ]
     for loss, cause in causes:

@@ -131,19 +131,52 @@ def test_whole_floats_are_integers():
             "made Forecast-Date known Target-End-Date",
         ),
         ("date,variable,value", "2024-01-0{n},m,0.5", "model variable value value id date"),
-        ("when,who,rmse", "2024-01-0{n},{name},0.5", "model who value rmse id when"),
+        ("q_id,model,answer,n_obs,mae", "{half},{name},{name},7,0.5", "model model value mae id q_id"),
+        (
+            "run,cutoff,start,end,a",
+            "2024-01-01,2024-01-01,2024-01-0{n},2024-02-0{n},0.5",
+            "made cutoff known end ignore run ignore start",
+        ),
+        ("year,month,target,a", "2024,{n},1.5,0.5", "outcome target ignore year ignore month"),
+        ("when,who,rmse", "2024-01-0{half},{name},0.5", "model who value rmse id when"),
         ("arm,latency,pscore", "{name},0.5,0.5", "choice arm probability pscore value latency"),
         ("yhat,yhat_lower,yhat_upper,b,actual", "1.5,0.5,2.5,1.25,1.75", "outcome actual only yhat only b"),
     ],
 )
 def test_advice_leads_to_a_reading(header, row, flags):
-    Path("t.csv").write_text("\n".join([header, *(row.format(n=n, name="pq"[n % 2]) for n in range(2, 6))]))
+    Path("t.csv").write_text(
+        "\n".join([header, *(row.format(n=n, half=n // 2, name="pq"[n % 2]) for n in range(2, 6))])
+    )
     roles, names = flags.split()[::2], flags.split()[1::2]
     expected = [
         word for role, name in zip(roles, names, strict=True) for word in (f"--{role}-column", name.replace("-", " "))
     ]
     assert advised_flags("t.csv") == expected
     assert decisions("t.csv", *expected)
+
+
+def test_a_hubs_forecasts_are_not_taken_for_losses():
+    rows = [
+        (model, "2024-01-06", f"2024-01-{day}", level, value, 100)
+        for model, value in [("good", 100), ("zero", 0)]
+        for day in (13, 20)
+        for level in (0.1, 0.5)
+    ]
+    header = "model_id,reference_date,target_end_date,output_type_id,value"
+    assert figures(*advised(write_table("t.csv", f"{header},oracle_value", rows)))["rivals"]["best"]["expert"] == "good"
+    write_table("t.csv", header, [row[:-1] for row in rows])
+    assert "--outcome-column COLUMN" in refusal("t.csv")
+    assert "need a column of outcomes" in refusal("t.csv", "--model-column", "model_id", "--value-column", "value")
+
+
+def test_a_value_is_not_picked_by_its_position():
+    write_table("t.csv", "q_id,model,this,that", [(1, "m", 0.5, 7.5)])
+    assert "--value-column COLUMN" in refusal("t.csv")
+
+
+def test_an_a_b_test_is_no_long_table():
+    write_table("t.csv", "user_id,group,converted", [(user, "ab"[user % 2], user % 2) for user in range(20)])
+    assert "it is a log" in refusal(*advised("t.csv"))
 
 
 @pytest.mark.parametrize("header", ["o3-low,o3-high", "lead,zinc", "x,y", "model,baseline", "p,q", "origin,b"])

@@ -86,6 +86,21 @@ def test_dates_are_not_left_out_of_the_order_unasked():
     assert decisions(*command, "--ignore-column", "date")[0]["id"] == "x"
 
 
+def test_months_without_years_are_not_sorted_as_text():
+    command = ["t.csv", *LONG, "--id-column", "month"]
+    write_table("t.csv", "month,model,value", [("Jan", "a", 1), ("Feb", "a", 1)])
+    assert "whose order cannot be told" in refusal(*command)
+    write_table("t.csv", "month,model,value", [("m10", "a", 1), ("m9", "a", 1)])
+    assert decisions(*command)[0]["id"] == "m9"
+
+
+def test_a_file_for_each_model_is_one_table():
+    files = [write_table(f"{model}.csv", "q,model,value", [(1, model, 0.5), (2, model, 0.5)]) for model in "ab"]
+    assert [(each["key"], len(each["distribution"])) for each in decisions(*files, *LONG, "--id-column", "q")] == [
+        ("a", 2)
+    ] * 2
+
+
 def test_joined_keys_that_would_merge_are_refused():
     write_table("t.csv", "p,q,a", [("x/y", "z", 0.5), ("x", "y/z", 0.5)])
     assert "line 3, column 1 ('p'): 'x' makes the key 'x/y/z'" in refusal(

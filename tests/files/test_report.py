@@ -167,6 +167,17 @@ def test_a_half_life_that_wins_in_only_one_half_is_not_advised(first):
     assert not tried[0]["is_advised"]
 
 
+def test_no_advice_is_given_where_the_default_half_life_does_not_apply():
+    events = [{"losses": [row // 20 % 2, 0.5], "settings": {"half_life": 30}} for row in range(200)]
+    advice = played(events)[0]["advice"]
+    assert (advice["tried"], "keeps its own" in advice["verdict"]) == ([], True)
+
+
+def test_a_gap_to_next_to_nothing_has_no_percentage():
+    report, _ = played([{"matrix": [[1, 0], [0, 1e-17]]}] * 5)
+    assert (report["rivals"]["best"]["gap"]["verdict"], report["rivals"]["best"]["gap"]["lead"]) == ("worse", None)
+
+
 def test_later_outcomes_are_tried_on_the_first_keys_alone(monkeypatch):
     monkeypatch.setattr(study, "LATER_KEYS", 2)
     rows = [(row % 3, *losses) for row, losses in enumerate(np.random.default_rng(0).random((300, 2)))]

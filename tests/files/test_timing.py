@@ -160,6 +160,10 @@ def test_more_rows_may_not_wait_than_the_learner_remembers(flags):
         ("31-Jan-2024", "1 February 2024", "Oct 2, 2024"),
         ("2023-12", "2024-01", "2024-10"),
         ("2024/1/31", "2024/2/1", "2024/10/2"),
+        ("Dec-22", "Jan-23", "Feb-23"),
+        ("2022 Dec", "2023 Jan", "2023 Apr"),
+        ("Q4 2022", "2023Q1", "Q2 2023"),
+        ("2022-W52", "2023 W9", "2023-W10"),
         (9, 10, 100.5),
     ],
     ids=str,
@@ -174,6 +178,20 @@ def test_times_are_read_as_people_write_them(times):
     assert "repeats" in refusal(*table([0, 1, 1, 2]))
     answers = decisions(*table([1, 2, 0]), "--made-column", "date", "--delay", 0)
     assert [each["id"] for each in answers] == [*map(str, times)]
+
+
+@pytest.mark.parametrize(("delay", "is_sound"), [(0, False), (1, True)])
+def test_a_delay_must_cover_the_overlap_of_the_dates(delay, is_sound, pieces):
+    rows = [(f"2024-01-{day + ahead:02}", 0.5) for day in range(1, 28) for ahead in range(3)]
+    command = [write_table("t.csv", "date,a", rows), "--ignore-column", "date", "--delay", delay]
+    assert len(decisions(*command)) == 162 if is_sound else "line 5" in refusal(*command)
+
+
+def test_a_table_that_is_sorted_by_horizon_cannot_pass_with_a_delay():
+    rows = [(np.datetime64("2024-01-01") + np.timedelta64(day, "D"), ahead, 0.5) for ahead in (1, 2) for day in range(300)]
+    command = [write_table("t.csv", "date,horizon,a", rows), "--id-column", "date"]
+    assert "--delay 3" in refusal(*command)
+    assert "line 302" in refusal(*command, "--delay", 3, "--ignore-column", "horizon")
 
 
 def test_dates_that_may_be_read_two_ways_are_not_sorted_by_a_guess():
@@ -200,6 +218,7 @@ def test_each_keys_dates_are_followed_from_block_to_block_and_file_to_file(piece
     ("rows", "flags", "message"),
     [
         ([("2024-01-02", "2024-01-01")], TIMED[2:], "line 2, column 2.*before the row was made"),
+        ([("20240101", "2024-01-02")], TIMED[2:], "not written as --made-column is"),
         ([("2024-01-01", "2024-01-02"), ("2024-01-02", "")], TIMED[2:], "line 3, column 2.*not a date"),
         ([("2024-01-01", "2024-01-09")] * 2 + [("soon", "2024-01-09")], TIMED[2:], "line 4, column 1.*not a date"),
         ([("2024-01-01", "2024-01-03"), ("2024-01-02", "2024-01-04")], TIMED[2:4], "line 2.*--known-column known"),

@@ -5,6 +5,7 @@ from operator import itemgetter
 
 from tests.support.pipeline import REGRETD
 
+LOSSES = "Values are losses: less is better."
 TABLE = "region;a;b\n" + "".join(f"r{row % 5};0,{row % 7};0,{row % 3}\n" for row in range(200))
 EVENTS = b'{"key":"named","losses":[1,0]}\nnot json\n{"losses":[0,1]}\n'
 
@@ -14,7 +15,10 @@ def test_sent_files_give_the_decisions_of_their_replay(pipeline, tmp_path):
     (tmp_path / "e.jsonl.gz").write_bytes(gzip.compress(EVENTS))
     arguments = [tmp_path / "t.csv", tmp_path / "e.jsonl.gz", "--key-column", "region", "--key", "rest"]
     sent = pipeline.command("send", *arguments)
-    assert (sent.returncode, sent.stderr) == (0, f"{arguments[0]}: the experts are 'a', 'b'.\nSent 203 events.\n")
+    assert (sent.returncode, sent.stderr) == (
+        0,
+        f"{arguments[0]}: the experts are 'a', 'b'. {LOSSES}\nSent 203 events.\n",
+    )
     pipeline.start()
 
     replayed = subprocess.run([*REGRETD, "replay", *arguments], capture_output=True).stdout.splitlines()

@@ -44,6 +44,10 @@ def advise(study: Study, subject: Subject, stories: list[Story], measure: Measur
         with_it, without = (measure.of(each.sum() * rounds / sizes.sum(), stories) for each in (new, old))
         return 0.0 if is_noise([(old - new, sizes)]) else measure.gap(with_it, without).lead or 0.0
 
+    if len({trace.sums[:, LOSS].sum() for trace in traces.values()}) == 1:
+        return Advice(
+            "None made any difference. A learner that is restored, or whose events set one, keeps its own.", []
+        )
     is_advised = False
     if pick == current:
         verdict = "No. None that was tried did better in the first half of the rounds."

@@ -127,6 +127,8 @@ class Log:
         elif covered < 1 - slack:  # In the other rounds it may have lost anything.
             low, high = covered * low + (1 - covered) * self._least, covered * high + (1 - covered) * self._most
             doubt = f"it had a chance in only about {covered:.0%} of the rounds"
+        if self._least == self._most:
+            doubt = "every result in it is the same"
         if effective < FEWEST_ROUNDS:
             doubt = "it was chosen too seldom"
         return Estimate(mean, max(low, self._least), min(high, self._most), effective, doubt)

@@ -9,6 +9,7 @@ from regretd.files.report.story import ABSOLUTE, OWN, SQUARE, MatrixStory, Name,
 from regretd.learning import layout as at
 
 LONGEST_NAME = 80
+FAR = 1000  # times a rival's figure, beyond which a share says nothing
 LEVEL = 0.0005  # a relative difference that is not worth a word
 
 
@@ -32,7 +33,7 @@ class Measure:
     def gap(self, own: float, other: float, is_noise: bool = False) -> Gap:
         gain = (own - other) * (1 if self.more_is_better else -1)
         verdict = "level" if abs(gain) <= LEVEL * abs(other) + 1e-300 else "better" if gain > 0 else "worse"
-        return Gap(verdict, gain / abs(other) if other else None, is_noise)
+        return Gap(verdict, gain / abs(other) if abs(gain) < FAR * abs(other) else None, is_noise)
 
 
 MEAN_LOSS = Measure("mean_loss", "Mean loss", OWN, lambda loss, rounds: loss / rounds)
@@ -51,7 +52,7 @@ def measures_of(subject: Subject, stories: list[Story], rewards: bool) -> tuple[
     if subject.kind == at.FORECASTS:
         return FORECAST_MEASURES[subject.loss_function]
     if subject.kind == at.MATRIX:
-        return (MEAN_LOSS if math.isnan(_variance(stories)) else CAPTURED, TOTAL_LOSS)
+        return (CAPTURED if _variance(stories) > 0 else MEAN_LOSS, TOTAL_LOSS)
     return (MEAN_REWARD, TOTAL_REWARD) if rewards else (MEAN_LOSS, TOTAL_LOSS)
 
 
@@ -64,7 +65,7 @@ class Gap:
     """How the learner stands against a rival."""
 
     verdict: str  # "better", "worse" or "level"
-    lead: float | None  # as a share of the rival's figure, unless that is zero
+    lead: float | None  # as a share of the rival's figure, unless that is next to nothing
     within_noise: bool
 
     @property

@@ -50,7 +50,9 @@ def render(study: Study, sections: list[Section], origin: Origin) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(number=measures.number, label=measures.label, count="{:,.0f}".format, in_units=in_units)
-    environment.filters.update(details=lambda section: _details(section, KEYS_PLOTTED // len(sections)), gaps=_gaps)
+    environment.filters.update(
+        details=lambda section: _details(section, KEYS_PLOTTED // len(sections)), caveats=_caveats
+    )
     environment.filters.update(with_flags=_with_flags)
     environment.globals.update(titles=TITLES, experts_listed=EXPERTS_LISTED, usually=f"{USUALLY:.0%}")
     return environment.get_template("page.html").render(study=study, origin=origin, sections=sections)
@@ -75,10 +77,11 @@ def _with_flags(sentences: str) -> Markup:
     return Markup(re.sub(r"--[a-z-]+( \d+)?", r"<code>\g<0></code>", escape(sentences)))
 
 
-def _gaps(section: Section) -> tuple[bool, bool]:
-    """Whether some expert missed a round, and whether some missed too many to be the best."""
+def _caveats(section: Section) -> tuple[bool, bool, bool]:
+    """Whether some learner knew something before the files, some expert missed a round, and some missed too many."""
     named = [story for story in section.stories if isinstance(story, ExpertStory)]
     return (
+        any(story.trace.marks[-1].decision.round - 1 > story.trace.rounds for story in section.stories),
         any(story.presence.min() < story.trace.rounds for story in named),
         any(not is_usual(story.presence).all() for story in named),
     )

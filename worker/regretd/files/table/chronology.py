@@ -1,7 +1,7 @@
 """A table that is played in the order of its rows must not contradict its own dates."""
 
 from collections import Counter, defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +23,9 @@ class Chronology:
     """Follows each key's dates from row to row, and from file to file."""
 
     def __init__(self, options: FileOptions) -> None:
-        self._has_delay = options.delay is not None
-        self._may_repeat = self._has_delay or options.action in ("vector", "loss")
-        self._marks: defaultdict[tuple[str, str], dict[bytes, float]] = defaultdict(dict)
+        self._delay = options.delay
+        self._may_repeat = options.delay is not None or options.action in ("vector", "loss")
+        self._marks: defaultdict[tuple[str, str], dict[bytes, Any]] = defaultdict(dict)
         self._fallen: set[tuple[str, str]] = set()
 
     def fault(self, keys: Texts, readings: list[Dates]) -> tuple[int, int, str] | None:
@@ -46,7 +46,7 @@ class Chronology:
         row, dates = fall
         if not self._may_repeat and _most_alike(numbers, dates) > 1:
             return row, dates.position, _repeated(numbers, dates)
-        advice = f"To sort the rows, add --made-column {dates.name}{' --delay 0' * (not self._has_delay)}."
+        advice = f"To sort the rows, add --made-column {dates.name}{' --delay 0' * (self._delay is None)}."
         return (
             row,
             dates.position,
@@ -54,19 +54,22 @@ class Chronology:
         )
 
     def _floors(self, keys: list[bytes], numbers: Integers, dates: Dates) -> Floats:
-        """The date of each row's key in its row before; or with a delay, where horizons may overlap, in its first."""
+        """For each row, the latest date of its key whose outcome has been learnt; until there is one, its first."""
         marks, floors = self._marks[dates.name, dates.order], np.full(len(numbers), np.nan)
         rows = np.flatnonzero(~np.isnan(dates.times))
         rows = rows[np.argsort(numbers[rows], kind="stable")]
         if not len(rows):
             return floors
         times, starts = dates.times[rows], np.flatnonzero(np.diff(numbers[rows], prepend=-1))
-        present, sizes = [keys[number] for number in numbers[rows[starts]].tolist()], np.diff(starts, append=len(rows))
-        if self._has_delay:
-            floors[rows] = np.repeat([*map(marks.setdefault, present, times[starts].tolist(), strict=True)], sizes)
-        else:
+        present, ends = [keys[number] for number in numbers[rows[starts]].tolist()], np.append(starts[1:], len(rows))
+        if not self._delay:  # The date in the row before, for all keys at once
             floors[rows[1:]], floors[rows[starts]] = times[:-1], [marks.get(key, np.nan) for key in present]
-            marks.update(zip(present, times[starts + sizes - 1].tolist(), strict=True))
+            marks.update(zip(present, times[ends - 1].tolist(), strict=True))
+            return floors
+        for key, start, end in zip(present, starts.tolist(), ends.tolist(), strict=True):
+            latest = np.maximum.accumulate(np.append(marks.get(key, []), times[start:end]))
+            places = np.arange(len(latest) - (end - start), len(latest)) - self._delay - 1
+            floors[rows[start:end]], marks[key] = latest[places.clip(0)], latest[-self._delay - 1 :].copy()
         return floors
 
 

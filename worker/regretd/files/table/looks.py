@@ -5,38 +5,45 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
+
 from regretd.files.table.columns import words
 from regretd.files.table.numerals import is_absent, value_of
-from regretd.files.table.times import has_two_ways, is_date
+from regretd.files.table.times import ORDERS, has_two_ways, is_date, possible_orders, read_dates
 
 SAMPLE_CELLS = 200
 
 IDENTIFIER = r"(.* )?(id|idx|index)|row( no| num| number)?|nr|unnamed \d+|index level \d+"
 DATE = r"(.* )?(date|datetime|timestamp)|ds|ts"
-TIME = rf"{DATE}|(.* )?(time|year|month|week|day|hour|round|step|epoch|seq)|t|n|no|i"
+TIME = rf"{DATE}|(.* )?(time|year|month|week|day|hour|round|step|epoch|seq)|t|n|no|i|quarter|period"
+CALENDAR = r"year|quarter|month|week|day|hour|weekday|day of week|dow"
 CUTOFF = (
     r"(.* )?cut ?off( date| time)?|(forecast )?origin|as ?of( date)?|(made|issued)( at| on)?"
     r"|(forecast|origin|reference|issue|init) (date|time|datetime)"
 )
 HORIZON = r"(.* )?horizons?( .*)?|h|fh|lead( ?time| days| hours)?|(.* )?ahead"
-TARGET_TIME = r"ds|(target|valid|delivery) .*"
-OUTCOME = r"y|y true|actuals?|observed|observation|(ground )?truth|outcome"
+OUTCOME = r"y|y (true|obs)|(actuals?|observed|observation|(ground )?truth|true|oracle|target|outcome)( value)?"
 MODEL = r"(model|method|expert|algorithm|algo|forecaster|estimator|learner|team|variable)( id| name)?"
 CHOICE = rf"(.* )?(choice|chosen|action|arm|item|variant|treatment|route)( id| name)?|(.* )?({MODEL})"
 PROBABILITY = r"(.* )?(propensity|pscore|probability|prob)( score)?|p"
-REWARD = r"(.* )?(rewards?|clicks?|clicked|conversions?|converted|accuracy|acc|correct|success|revenue|auc|f1)"
-VALUE = rf"value|y ?hat|y pred|forecast|prediction|pred|loss|error|cost|score|{REWARD}"
+REWARD = r"(.* )?(rewards?|click(s|ed)?|conver(sions?|ted)|purchased?|acc(uracy)?|correct|success|revenue|auc|f1)"
+FORECAST = r"y ?hat|y pred|forecast|predict(ion|ed)|pred"
+VALUE = rf"value|{FORECAST}|loss|score|{REWARD}"
+COST = r"(.* )?(loss|error|cost|latency|r?mse|mae|s?mape|mase|crps|wis)"
 SERIES = r"unique id|(series|location|state|region|store|site|country|sku)( id)?"
 QUANTILE = r"quantile( level)?|output type id"
-LOW_BOUND = r"(.* )?(lo|lower|lwr|lb)( ?\d+| bound)?( \d+)?|.* low \d+"
-HIGH_BOUND = r"(.* )?(hi|upper|upr|ub)( ?\d+| bound)?( \d+)?|.* high \d+"
+BOUNDS = (
+    r"(.* )?(lo|lower|lwr|lb)( ?\d+| bound)?( \d+)?|.* low \d+",
+    r"(.* )?(hi|upper|upr|ub)( ?\d+| bound)?( \d+)?|.* high \d+",
+)
 
 
 class Look:
     def __init__(self, position: int, name: str, cells: Sequence[str]) -> None:
         self.position, self.name = position, name
-        self.cells = [cell for cell in cells[:SAMPLE_CELLS] if not is_absent(cell)]
         self._words = words(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
+        is_sorted_by = self.is_named(f"{HORIZON}|{QUANTILE}")  # Its first cells may then be all alike.
+        self.cells = [cell for cell in cells[: None if is_sorted_by else SAMPLE_CELLS] if not is_absent(cell)]
 
     def is_named(self, pattern: str) -> bool:
         return bool(re.fullmatch(pattern, self._words))
@@ -62,6 +69,19 @@ class Look:
         """Whether its dates are like 01/02/2024."""
         return self.is_date and any(map(has_two_ways, self.cells))
 
+    def is_time_like(self, other: Look) -> bool:
+        """Whether it has times, and of the other's kind."""
+        return self.is_date if other.is_date else bool(self.values) and self.is_named(DATE)
+
+    @property
+    def usual_time(self) -> float:
+        return float(np.nanmedian(self.values or read_dates(self.cells, (possible_orders(self.cells) or ORDERS)[0])))
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether its cells differ only in a number, as "week 9" and "week 10" do."""
+        return not self.is_text or len({re.sub(r"\d+", "", cell, count=1) for cell in self.cells}) == 1
+
     @property
     def is_label(self) -> bool:
         return bool(self.cells) and self.is_whole and not self.is_date
@@ -84,7 +104,7 @@ class Look:
         steps = {after - before for before, after in pairwise(self.values)}
         ordered = all(step >= 0 for step in steps) or all(step <= 0 for step in steps)
         distinct = len(set(self.values))
-        if self.is_named(IDENTIFIER) and self.is_whole and self.values:
+        if self.is_named(f"{IDENTIFIER}|{CALENDAR}") and self.is_whole and self.values:
             return True
         if self.is_named(TIME) and ordered and distinct >= (2 if self.is_whole else 20):
             return True

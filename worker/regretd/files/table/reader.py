@@ -18,11 +18,13 @@ from regretd.files.table.doubts import Doubts
 from regretd.files.table.looks import Look
 from regretd.files.table.numerals import is_absent, value_of
 from regretd.files.table.rows import Block, Sheet
+from regretd.files.table.signs import examine
 from regretd.files.table.timetable import Timetable
 from regretd.jit import Floats
 
 SUMMARY_LABEL = re.compile(r"(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 EXPERTS_TOLD = 100
+MEANINGS = {"losses": " Values are losses: less is better.", "rewards": " Values are rewards: more is better."}
 
 
 class Table:
@@ -36,14 +38,15 @@ class Table:
         self._cells = Cells(source, sheet, columns, options)
         with self._cells.of(first):
             looks = [Look(at, name, self._cells[at]) for at, name in enumerate(columns.names)]
-        if message := Doubts(columns, options, looks).message:
-            raise source.error(message, sheet.header.line)
+        examine(doubts := Doubts(columns, options, looks))
+        if doubts.findings:
+            raise source.error(str(doubts), sheet.header.line)
         self._timetable = Timetable(self._cells, columns, looks, options, chronology)
         self._tests = [(at, partial(_is_among, wanted)) for at, wanted in columns.wanted.items()]
         if columns.model is not None and options.only_columns:
             self._tests.append((columns.model, partial(_is_among, options.only_columns)))
         self._key_parts: dict[bytes, list[str]] = {}
-        self.reading = self._in_words()
+        self.reading = self._in_words() + MEANINGS.get(options.meaning, "") * (options.action != "forecasts")
 
     def rounds(self, block: Block) -> Rounds | None:
         """None if the flags leave out all of these rows."""

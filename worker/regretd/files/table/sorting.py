@@ -16,6 +16,11 @@ from regretd.jit import Integers
 BYTES_AT_ONCE = 1 << 22
 ROW_BYTES = 200  # Besides its cells and names
 ROUND = ("made", "known", "ranks", "ids", "keys", "contexts")  # What the rows of one round share, in order of rank
+MOSTLY = 0.9
+ALONE = (
+    "nearly every round has only one model, so there is nothing to compare. Rows are one round only if their keys, ids "
+    "and times are the same. If each row is a choice, it is a log: give --choice-column and --probability-column."
+)
 
 
 def in_time_order(parts: Iterator[Rounds], options: FileOptions) -> Iterator[Rounds]:
@@ -44,6 +49,8 @@ def _gathered(parts: Iterator[Rounds]) -> Iterator[Rounds]:
         rows = joined([*held, part])
         is_same = np.logical_and.reduce([(column := getattr(rows, name))[1:] == column[:-1] for name in ROUND])
         starts = np.flatnonzero(np.append(True, ~is_same))
+        if not held and len(starts) > MOSTLY * rows.size and 1 < len({*rows.experts}) < rows.size:
+            raise fault_at(ALONE, rows.place(0)[0])
         held = [rows.take(slice(starts[-1], None))]
         if len(starts) > 1:
             yield _rounds(rows.take(slice(starts[-1])), starts[:-1])

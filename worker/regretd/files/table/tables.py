@@ -32,6 +32,8 @@ def read_tables(files: Iterable[Opened], options: FileOptions, tell: Callable[[s
 def _in_file_order(files: Iterable[Opened], options: FileOptions, tell: Callable[[str], None]) -> Iterator[Rounds]:
     chronology, told = Chronology(options), ""
     for file in files:
+        if options.model_column and not (options.key or options.key_columns):  # Its files may hold a model each.
+            options = replace(options, key=file.source.stem)
         if file.head.startswith(PARQUET_MAGIC):
             from regretd.files.table.parquet import open_parquet
 

@@ -4,9 +4,9 @@ import functools
 import math
 import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 from dateutil import parser
@@ -22,6 +22,18 @@ _DATE = re.compile(
     rf"|(?:[a-z]+,? )?(?:\d\d?[- ])?{_MONTH_NAME}[- ](?:\d\d?,? )?(?:{_YEAR}|\d\d)",
     re.IGNORECASE,
 )
+_PERIODS: list[
+    tuple[re.Pattern[str], Callable[..., str]]
+] = [  # Spellings that dateutil would misread, or not read, and a day in their order
+    (re.compile(pattern, re.IGNORECASE), day)
+    for pattern, day in [
+        (rf"({_YEAR})[-/ ]?q([1-4])", lambda year, quarter: f"{year}-{3 * int(quarter) - 2}"),
+        (rf"q([1-4])[-/ ]?({_YEAR})", lambda quarter, year: f"{year}-{3 * int(quarter) - 2}"),
+        (rf"({_YEAR})[- ]?w(\d\d?)", lambda year, week: str(date.fromisocalendar(int(year), int(week), 1))),
+        (rf"({_YEAR})[-/ ]({_MONTH_NAME})", lambda year, month: f"{month} {year}"),
+        (rf"({_MONTH_NAME})-(\d\d)", lambda month, year: f"1-{month}-{year}"),
+    ]
+]
 _TWO_WAYS = re.compile(r"\s*(\d\d?)[-/](\d\d?)[-/]")  # With points between, the day is always first.
 _TIME_OF_DAY = re.compile(r"[T, ]+(?=\d\d?:\d\d)")
 _EPOCH = datetime(1970, 1, 1)
@@ -63,6 +75,10 @@ def _read(cell: str, order: DateOrder) -> float:
 
 @functools.lru_cache(1 << 16)
 def _day(text: str, order: DateOrder) -> float:
+    for period, day in _PERIODS:
+        if match := period.fullmatch(text):
+            with suppress(ValueError):
+                text = day(*match.groups())
     if not _DATE.fullmatch(text):
         return math.nan
     two_ways = _TWO_WAYS.match(text)

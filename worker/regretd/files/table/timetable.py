@@ -32,7 +32,9 @@ class Timetable:
             rounds = rounds._replace(made=self._times(columns.made, needed=True))
         if columns.known is not None:  # A forecast that has no outcome yet need not say when it will.
             known = self._times(columns.known, needed=columns.outcome is None or ~np.isnan(rounds.outcomes))
-            problem = "is before the row was made, so its outcome was already known. Check the two columns."
+            if self._looks[columns.known].is_date != self._looks[columns.made or 0].is_date and np.isfinite(known[0]):
+                raise self._cells.fault(0, columns.known, "is not written as --made-column is. Give dates in both.")
+            problem = "is before the row was made. Check the two columns, or leave such rows out with --where."
             self._cells.refuse(known < rounds.made, columns.known, problem)
             rounds = rounds._replace(known=known)
         elif self._options.goes_by_time:
