@@ -101,6 +101,16 @@ def test_a_file_for_each_model_is_one_table():
     ] * 2
 
 
+@pytest.mark.parametrize("other", ["ETS", "ets.", "\N{FULLWIDTH LATIN SMALL LETTER E}ts"])
+def test_two_spellings_of_one_expert_are_refused(other):
+    command = [write_table("t.csv", "q,model,value", [(1, "ets", 0.5), (2, other, 0.5)]), *LONG, "--id-column", "q"]
+    assert f"line 3, column 2 ('model'): '{other}' is nearly 'ets'" in refusal(*command)
+    assert len(decisions(*command, "--expert-column", "model")[-1]["distribution"]) == 2
+    wide = [write_table(f"{at}.csv", header, [(0.5, 0.5)]) for at, header in enumerate(["ets,b", f"{other},b"])]
+    assert f"1.csv, line 1: '{other}' is nearly 'ets'" in refusal(*wide, "--key", "k")
+    assert decisions(write_table("both.csv", f"ets,{other}", [(0.5, 0.5)]))
+
+
 def test_joined_keys_that_would_merge_are_refused():
     write_table("t.csv", "p,q,a", [("x/y", "z", 0.5), ("x", "y/z", 0.5)])
     assert "line 3, column 1 ('p'): 'x' makes the key 'x/y/z'" in refusal(

@@ -188,7 +188,9 @@ def test_a_delay_must_cover_the_overlap_of_the_dates(delay, is_sound, pieces):
 
 
 def test_a_table_that_is_sorted_by_horizon_cannot_pass_with_a_delay():
-    rows = [(np.datetime64("2024-01-01") + np.timedelta64(day, "D"), ahead, 0.5) for ahead in (1, 2) for day in range(300)]
+    rows = [
+        (np.datetime64("2024-01-01") + np.timedelta64(day, "D"), ahead, 0.5) for ahead in (1, 2) for day in range(300)
+    ]
     command = [write_table("t.csv", "date,horizon,a", rows), "--id-column", "date"]
     assert "--delay 3" in refusal(*command)
     assert "line 302" in refusal(*command, "--delay", 3, "--ignore-column", "horizon")

@@ -19,6 +19,7 @@ from regretd.files.table.looks import Look
 from regretd.files.table.numerals import is_absent, value_of
 from regretd.files.table.rows import Block, Sheet
 from regretd.files.table.signs import examine
+from regretd.files.table.spellings import Spellings
 from regretd.files.table.timetable import Timetable
 from regretd.jit import Floats
 
@@ -31,9 +32,15 @@ class Table:
     """Its columns are judged by its `first` rows."""
 
     def __init__(
-        self, source: Source, sheet: Sheet, first: Block, options: FileOptions, chronology: Chronology
+        self,
+        source: Source,
+        sheet: Sheet,
+        first: Block,
+        options: FileOptions,
+        chronology: Chronology,
+        spellings: Spellings,
     ) -> None:
-        self._source, self._options = source, options
+        self._source, self._options, self._spellings = source, options, spellings
         self._columns = columns = assign_columns(source, sheet.header, options, sheet.has_row_names(first))
         self._cells = Cells(source, sheet, columns, options)
         with self._cells.of(first):
@@ -41,6 +48,8 @@ class Table:
         examine(doubts := Doubts(columns, options, looks))
         if doubts.findings:
             raise source.error(str(doubts), sheet.header.line)
+        if fault := spellings.fault({columns.names[at]: at for at in columns.experts if at not in columns.vouched_for}):
+            raise source.error(f"{shown(fault[0])} {fault[1]}", sheet.header.line)
         self._timetable = Timetable(self._cells, columns, looks, options, chronology)
         self._tests = [(at, partial(_is_among, wanted)) for at, wanted in columns.wanted.items()]
         if columns.model is not None and options.only_columns:
@@ -81,7 +90,7 @@ class Table:
             known=np.zeros(count),
             ranks=np.zeros(count),
         )
-        rounds = self._with_experts(rounds) if columns.choice is None else self._with_choices(rounds)
+        rounds = self._with_experts(rounds) if columns.choice is None else self._with_choices(rounds, columns.choice)
         return self._timetable.with_times(rounds)
 
     def _with_experts(self, rounds: Rounds) -> Rounds:
@@ -93,12 +102,9 @@ class Table:
             experts = self._expert_names(columns.model)
         return rounds._replace(experts=experts, cells=numbers.view(f"V{numbers[0].nbytes}").ravel().astype(object))
 
-    def _with_choices(self, rounds: Rounds) -> Rounds:
-        choice, probability, value = (
-            self._columns.choice or 0,
-            self._columns.probability or 0,
-            self._columns.value or 0,
-        )
+    def _with_choices(self, rounds: Rounds, choice: int) -> Rounds:
+        probability, value = self._columns.probability, self._columns.value
+        assert probability is not None and value is not None
         chances, losses = self._cells.numbers(probability), self._losses(value)
         self._cells.refuse(~((chances > 0) & (chances <= 1)), probability, "is no probability above 0 and up to 1.")
         self._cells.refuse(np.isnan(losses), value, "is no result. Fill in what the choice came to, such as 0.")
@@ -113,6 +119,9 @@ class Table:
     def _expert_names(self, at: int) -> Texts:
         names = self._cells.names(at, _ended)
         self._cells.refuse(names == b"", at, "names no expert. Fill it in, or remove the row.")
+        spelt = {name[:-1].decode(): name for name in dict.fromkeys(names) if at not in self._columns.vouched_for}
+        if fault := self._spellings.fault(spelt, self._columns.flag_value(at)):
+            raise self._cells.fault(names.tolist().index(spelt[fault[0]]), at, fault[1])
         return names
 
     def _context(self, at: int) -> Texts:

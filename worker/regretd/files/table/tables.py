@@ -15,6 +15,7 @@ from regretd.files.table.chronology import Chronology
 from regretd.files.table.columns import listed
 from regretd.files.table.reader import Table
 from regretd.files.table.rows import open_sheet
+from regretd.files.table.spellings import Spellings
 
 
 def read_tables(files: Iterable[Opened], options: FileOptions, tell: Callable[[str], None]) -> Iterator[Rounds]:
@@ -30,7 +31,7 @@ def read_tables(files: Iterable[Opened], options: FileOptions, tell: Callable[[s
 
 
 def _in_file_order(files: Iterable[Opened], options: FileOptions, tell: Callable[[str], None]) -> Iterator[Rounds]:
-    chronology, told = Chronology(options), ""
+    chronology, spellings, told = Chronology(options), Spellings(), ""
     for file in files:
         if options.model_column and not (options.key or options.key_columns):  # Its files may hold a model each.
             options = replace(options, key=file.source.stem)
@@ -42,7 +43,7 @@ def _in_file_order(files: Iterable[Opened], options: FileOptions, tell: Callable
             sheet, own_options = open_sheet(file.source, file.chunks, options), options
         table = None
         for block in sheet.blocks:
-            table = table or Table(file.source, sheet, block, own_options, chronology)
+            table = table or Table(file.source, sheet, block, own_options, chronology, spellings)
             if rounds := table.rounds(block):
                 if told != (told := table.reading):
                     tell(f"{file.source.name}: {told}")
