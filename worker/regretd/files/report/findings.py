@@ -94,7 +94,7 @@ def _timing(study: Study, later: Later | None, measure: Measure, summary: Compar
         words += f" If outcomes come {later.delay} rows later, the {measure.in_words}"
         words += f" of the first {later.keys:,} keys" * (later.keys >= LATER_KEYS) + f" is {number(later.figure)}:"
         words += f" {later.gap.against(rival)}."
-    return f"{words} To say when they come, give --delay, or --made-column and --known-column."
+    return f"{words} To say when outcomes come, give --delay, or --made-column and --known-column."
 
 
 def as_json(study: Study, sections: list[Section], files: list[str]) -> bytes:

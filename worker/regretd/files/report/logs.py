@@ -84,7 +84,7 @@ class Log:
         if estimate.effective_rounds < min(FEWEST_ROUNDS, self._rounds / 2) or (
             is_starved and estimate.high >= self._mean
         ):
-            return replace(estimate, doubt="the log seldom made the choices that it wanted to try")
+            return replace(estimate, doubt="it kept trying experts that were seldom logged")
         return estimate
 
     @property

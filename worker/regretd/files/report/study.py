@@ -17,7 +17,8 @@ from regretd.files.report.story import Story
 from regretd.files.report.trace import Trace
 from regretd.files.rounds import Rounds, numbered
 
-HALF_LIVES = (30.0, 300.0, 3000.0, None)
+SHORT_HALF_LIVES = (30.0, 300.0)  # Those that may win only because outcomes come promptly
+HALF_LIVES = (*SHORT_HALF_LIVES, 3000.0, None)
 LATER = 24  # Rows: what is tried where a table does not say when its outcomes were known
 LATER_KEYS = 1000  # Each holds that many rows in waiting, so only the first keys are tried.
 BLOCKS = 256
@@ -55,19 +56,19 @@ class Study:
     def __init__(self, replay: Replay, may_have_tables: bool) -> None:
         self.replay, self.stories = replay, Stories()
         self.accepted, self.has_tables = 0, False
-        self.trials = self._trials(replay)
+        self.trials = self._trials(replay, HALF_LIVES)
         self.later: Trials = {}
         self._is_late: dict[bytes, bool] = {}  # by key
         options, settings = replay.options, replay.settings
         if may_have_tables and not options.has_timing and options.action != "vector" and settings.max_pending > LATER:
             self._late = Replay(settings, replay.engine.limits, replace(options, delay=LATER), replay.bandit)
-            self.later = self._trials(self._late)
+            self.later = self._trials(self._late, SHORT_HALF_LIVES)
 
     @staticmethod
-    def _trials(replay: Replay) -> Trials:
+    def _trials(replay: Replay, half_lives: tuple[float | None, ...]) -> Trials:
         """The replay's own comes last."""
         settings, limits = replay.settings, replay.engine.limits
-        others = [each for each in HALF_LIVES if each != settings.half_life and replay.options.action != "loss"]
+        others = [each for each in half_lives if each != settings.half_life and replay.options.action != "loss"]
         trials = {each: Trial(Engine(settings.model_copy(update={"half_life": each}), limits)) for each in others}
         return trials | {settings.half_life: Trial(replay.engine)}
 

@@ -73,7 +73,12 @@ def _standing(rivals: dict[str, Rival], noun: str) -> str:
         best, name = rivals["best_of_each"], f"each key's best {noun} in hindsight"
     words = f"{best.gap.against(name)}, and {rivals['uniform'].gap.against(IN_WORDS['uniform'])}."
     for role in ("median", "leader"):
-        if role in rivals and (gap := rivals[role].gap).verdict == "worse" and gap.is_clear:
+        if (
+            role in rivals
+            and (gap := rivals[role].gap).verdict == "worse"
+            and gap.is_clear
+            and gap != rivals["uniform"].gap
+        ):
             words += f" It was {gap.against(IN_WORDS[role])}."
     return words
 
