@@ -78,8 +78,11 @@ def test_deciding_does_not_describe_the_topics_each_time(pipeline, monkeypatch):
         step_until(worker, lambda: worker.totals.events)
 
 
-def test_created_topics_take_the_clusters_replication_and_small_state_segments(tmp_path):
-    with Cluster(tmp_path, nodes=2) as cluster, Pipeline(cluster.address, tmp_path) as pipeline:
+def test_created_topics_have_replicas_though_the_clusters_default_is_one_and_small_state_segments(tmp_path):
+    with (
+        Cluster(tmp_path, nodes=2, properties={"default.replication.factor": "1"}) as cluster,
+        Pipeline(cluster.address, tmp_path) as pipeline,
+    ):
         work(pipeline, 0, partitions=3)
         topics = [topic for name, topic in pipeline.admin.list_topics(timeout=30).topics.items() if name[0] != "_"]
         assert [[len(each.replicas) for each in topic.partitions.values()] for topic in topics] == [[2, 2, 2]] * 5

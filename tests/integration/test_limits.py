@@ -76,6 +76,15 @@ def test_a_small_batch_that_inflates_hugely(capped, codec):
     assert "inflates to more than" in rejection["message"]
 
 
+@pytest.mark.parametrize("codec", ["snappy", "zstd"])
+def test_each_event_of_a_batch_that_inflates_past_the_limit_is_decided(capped, codec):
+    capped.allow(256 * MIB)
+    together = {"compression_type": codec, "message_max_bytes": 10**9, "batch_size": 10**9, "linger_ms": 30_000}
+    capped.pipeline.send([(codec, ROUND | {"padding": "p" * 10_000})] * 4000, **together)
+    capped.decided += 4000
+    assert capped.decide(codec, ROUND)["round"] == 4002
+
+
 def test_the_largest_learners_work_and_can_be_backed_up(capped):
     capped.allow(1536 * MIB)
     random = np.random.default_rng(0)

@@ -12,6 +12,7 @@ from confluent_kafka.admin import ConfigResource, NewPartitions
 from regretd.contract import state
 from regretd.errors import Refusal, RegretdError
 from regretd.streaming.kafka import admin, internals
+from regretd.streaming.kafka.reader import Reader
 from regretd.streaming.kafka.reset import Reset
 from regretd.streaming.settings import Connection, Topics
 from tests.support.inline import QuickPipeline, command, failure, step_until, stepped_worker, work
@@ -106,15 +107,18 @@ def test_a_recreated_input_is_read_from_its_start_by_the_same_learners(used):
     assert rounds(used) == {"a": 4, "b": 1}
 
 
-def test_an_input_recreated_under_a_running_worker_loses_and_repeats_nothing(used):
-    with stepped_worker(used, client_property=("metadata_max_age_ms=100",)) as worker:
+@pytest.mark.parametrize("by_id", [True, False], ids=["unnoticed", "on a broker that knows topics only by name"])
+def test_an_input_recreated_under_a_running_worker_loses_and_repeats_nothing(used, by_id, monkeypatch):
+    if not by_id:
+        monkeypatch.setattr(Reader, "keep_to", lambda *_: None)
+    with stepped_worker(used, client_property=(f"metadata_max_age_ms={10**6 if by_id else 100}",)) as worker:
         step_until(worker, lambda: worker.ready)
         heard_id = partial(internals.topic_id, worker._log._reader.consumer, used.topic("losses"))
         old_id = heard_id()
         delete_topic(used, "losses")
         used.create_topic("losses", 1)
         used.send([("a", ROUND)] * 5)  # Past the worker's offset, so its next fetch succeeds.
-        eventually(lambda: heard_id() != old_id)
+        eventually(lambda: by_id or heard_id() != old_id)
         with pytest.raises(Refusal, match=r"deleted and created again.*regretd reset"):
             step_until(worker, lambda: False)
     command(used, "reset", "--yes")
@@ -138,6 +142,33 @@ def test_offsets_without_state(used):
     resolve(used, "the group has read the input topic to offset 2, but the state is gone", "go on from there")
     assert work(used, 1).events.total() == 1
     assert rounds(used) == {"a": 1}
+
+
+def test_decisions_without_state_or_offsets(used):
+    delete_topic(used, "state")
+    used.admin.delete_consumer_groups([used.name])[used.name].result()
+    resolve(used, "there are decisions already, but the state and the group's offsets are gone", "decide on all")
+    assert work(used, 2).events.total() == 2
+
+
+def test_of_two_groups_that_both_find_the_state_empty_only_one_runs(pipeline, tmp_path, monkeypatch):
+    pipeline.create_topic("losses", 1)
+    pipeline.send([("a", ROUND)])
+    shared = {f"{role}_topic": pipeline.topic(suffix) for role, suffix in [("input", "losses"), ("state", "state")]}
+    with QuickPipeline(pipeline.brokers, tmp_path) as second, stepped_worker(second, **shared) as late:
+        claim = late._log.claim
+
+        def claim_once_the_other_has_run(*arguments):
+            monkeypatch.undo()
+            work(pipeline, 1)
+            claim(*arguments)
+
+        monkeypatch.setattr(late._log, "claim", claim_once_the_other_has_run)
+        with pytest.raises(Refusal, match=f"belongs to the group '{pipeline.name}'"):
+            step_until(late, lambda: late.totals.committed)
+    pipeline.send([("a", ROUND)])
+    work(pipeline, 1)
+    assert rounds(pipeline) == {"a": 2}
 
 
 def test_a_learner_that_vanished(used):

@@ -8,6 +8,7 @@ import pytest
 import trustme
 from confluent_kafka.admin import AclBinding, AclBindingFilter
 from cryptography.hazmat.primitives import serialization
+from kafka.net.sasl.oauth import SaslMechanismOAuth
 
 from regretd import Client
 from regretd.errors import BadSettings, Interrupted, RegretdError
@@ -122,6 +123,34 @@ def test_a_wrong_key_password(pipeline, ways_in):
     error = failure(pipeline, **ways_in["mutual TLS"] | {"tls_key_password_file": None})
     assert isinstance(error, BadSettings)
     assert "the key's password" in str(error)
+
+
+@pytest.mark.parametrize(("way", "file"), [("OAUTHBEARER", "token"), ("PLAIN", "password")])
+def test_a_file_that_is_empty_while_it_is_renewed_ends_nothing(pipeline, ways_in, tmp_path, way, file):
+    with stepped_worker(pipeline, partitions=1, **ways_in[way], **IMPATIENT) as worker:
+        step_until(worker, lambda: worker.ready)
+        content = (tmp_path / file).read_text()
+        (tmp_path / file).write_text("")
+        worker._log._admin.close()  # As after any failure, so that both must connect again
+        worker._log._drop_writer()
+        pipeline.send([("a", ROUND)])
+        eventually(lambda: not worker.step() or worker.totals.events)
+        (tmp_path / file).write_text(content)
+        step_until(worker, lambda: worker.totals.events)
+
+
+def test_a_token_file_that_is_empty_at_the_start_is_worth_a_restart(pipeline, ways_in, written):
+    written("token", "")
+    error = failure(pipeline, **ways_in["OAUTHBEARER"], **IMPATIENT)
+    assert not isinstance(error, BadSettings)
+    assert "should hold a password or token" in str(error)
+
+
+def test_extensions_go_with_the_token(pipeline, ways_in, monkeypatch):
+    sent, auth_bytes = [], SaslMechanismOAuth.auth_bytes
+    monkeypatch.setattr(SaslMechanismOAuth, "auth_bytes", lambda self: sent.append(auth_bytes(self)) or sent[-1])
+    work(pipeline, 0, partitions=1, **ways_in["OAUTHBEARER"], sasl_extension=("logicalCluster=lkc-1", "pool=a=b"))
+    assert {message.split(b"\1", 2)[2] for message in sent} == {b"logicalCluster=lkc-1\1pool=a=b\1\1"}
 
 
 def test_an_expired_token(pipeline, ways_in, written):

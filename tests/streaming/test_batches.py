@@ -10,7 +10,7 @@ from kafka.record.memory_records import MemoryRecords
 
 from regretd.engine.column import Column
 from regretd.errors import Interrupted
-from regretd.streaming.kafka import batches
+from regretd.streaming.kafka import batches, large
 from regretd.streaming.kafka.framing import CONTROL, LOG_APPEND_TIME
 from tests.support.record_batches import CODECS, HEADER, altered, batch, decoded, plain, rows
 
@@ -132,7 +132,7 @@ UNREADABLE = {
     "cut short": (altered(SOUND, body=SOUND[HEADER:-3]), "malformed"),
     "bytes left over": (altered(SOUND, count=1), "malformed"),
     "more records than bytes": (altered(SOUND, count=999), "malformed"),
-    "too many records": (altered(SOUND, count=2**31 - 1), "too_large"),
+    "too many records": (altered(SOUND, count=2**31 - 1), "malformed"),
     "an endless varint": (altered(SOUND, body=b"\xff" * 30), "malformed"),
     "offsets that fall": (
         batch(1, [(1, 1, None, b"a", []), (0, 1, None, b"b", []), (1, 1, b"", b"", [])]),
@@ -146,7 +146,7 @@ UNREADABLE = {
     "an old format": (format_1(2), "malformed"),
     **{f"not {name}": (altered(SOUND, codec), "malformed") for name, (codec, _) in CODECS.items()},
     **{
-        f"inflating {name}": (altered(SOUND, codec, compress(bytes(2**20 + 1))), "too_large")
+        f"inflating {name}": (altered(SOUND, codec, compress(bytes(2**20 + 1))), "malformed")
         for name, (codec, compress) in CODECS.items()
     },
 }
@@ -159,6 +159,27 @@ def test_an_unreadable_batch_is_named_and_costs_its_neighbours_nothing(unreadabl
     [fault] = [run.unreadable for run in runs if run.unreadable]
     assert fault.reason == reason
     assert "to 2" in str(fault)
+
+
+@pytest.mark.parametrize("start", [0, 1, 700, 1201, 1202])
+@pytest.mark.parametrize("name", CODECS)
+def test_each_record_of_a_batch_that_inflates_past_the_limit_has_its_own_outcome(name, start, monkeypatch):
+    monkeypatch.setattr(large, "AT_ONCE_BYTES", 2**16)
+    sent = [bytes(2**20 + 9) if at in (1, 1201) else b"%d" % at * 300 for at in range(1202)]
+    body = plain(0, *sent)
+    runs = decoded(altered(body, CODECS[name][0], CODECS[name][1](body[HEADER:])) + plain(1202, b"last"), start)
+    assert values(runs) == [value for value in sent[start:] if value[0]] + [b"last"]
+    faults = [(run.offset, run.next_offset, run.unreadable.reason) for run in runs if run.unreadable]
+    assert faults == [(at, at + 1, "too_large") for at in (1, 1201) if at >= start]
+    assert max(run.records.values.data.nbytes for run in runs if len(run.records)) < 2**19
+
+
+def test_damage_in_a_large_batch_costs_only_the_records_from_there_on(monkeypatch):
+    monkeypatch.setattr(large, "AT_ONCE_BYTES", 2**16)
+    body = plain(0, *[bytes(1000)] * 2000)
+    runs = decoded(altered(body, CODECS["gzip"][0], CODECS["gzip"][1](body[HEADER:-5])) + plain(2000, b"last"))
+    assert len(values(runs)) == 2000
+    assert [(run.offset, run.unreadable.reason) for run in runs if run.unreadable] == [(1999, "malformed")]
 
 
 def test_compressed_batches_are_inflated_a_few_at_a_time():

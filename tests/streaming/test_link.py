@@ -7,14 +7,14 @@ from kafka import TopicPartition, errors
 from kafka.protocol.producer import EndTxnRequest, EndTxnResponse, ProduceRequest
 
 from regretd.streaming.kafka.brokers import check
-from regretd.streaming.kafka.link import Link
+from regretd.streaming.kafka.link import Link, Throttling
 from regretd.streaming.kafka.producer import _topic_data
 
 
 @pytest.fixture
 def ends():
     ours, theirs = socket.socketpair()
-    with closing(Link(ours, "client", lifetime_s=600, most_idle_s=600)) as link, theirs:
+    with closing(Link(ours, "client", lifetime_s=600, most_idle_s=600, throttling=Throttling())) as link, theirs:
         yield link, theirs
 
 

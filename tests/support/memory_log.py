@@ -121,7 +121,7 @@ class MemoryLog:
     def __init__(self, kafka, meanwhile=None, fetch_size=lambda: 1000):
         self._kafka, self._fetch_size = kafka, fetch_size
         self._meanwhile = meanwhile or (lambda _: kafka.mark_ended())
-        self.news, self.joining = None, False
+        self.news, self.joining, self.throttled_s = None, False, 0
         self._positions, self._ends = {}, {}
         self._transaction = None  # Until its commit is answered
         self._turns = deque([None, None], maxlen=2)  # The last two that were

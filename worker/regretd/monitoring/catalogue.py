@@ -16,6 +16,7 @@ METRICS = {
     "rejected_events_total": Metric("counter", ("reason",), "Events that were rejected."),
     "rerouted_events_total": Metric("counter", (), "Events that arrived outside their key's home, and were forwarded."),
     "transactions_total": Metric("counter", ("outcome",), "Transactions, committed or aborted (or left in doubt)."),
+    "throttled_seconds_total": Metric("counter", (), "Time for which brokers held the worker up, for a quota."),
     "lag_records": Metric("gauge", ("partition",), "Offsets of input and rerouted events not yet dealt with."),
     "decision_latency_seconds": Metric("histogram", (), "From an event's timestamp to the commit of its decision."),
     "pending_decisions": Metric("gauge", (), "Remembered decisions that await their feedback."),

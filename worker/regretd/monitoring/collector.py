@@ -81,6 +81,7 @@ def _flow(totals: Totals) -> Iterator[Sample]:
     yield "evicted_decisions_total", (), totals.evicted
     yield "transactions_total", ("committed",), totals.committed
     yield "transactions_total", ("aborted",), totals.aborted
+    yield "throttled_seconds_total", (), totals.throttled_s
     for expert, sums in totals.experts.by_name().items():
         for name, value in sums.items():
             yield f"expert_{name}_total", (expert,), value

@@ -81,8 +81,14 @@ def _offset(partition: int, stream: Stream, replica: Replica, survey: Survey, fi
         findings.append(Finding(f"{topic} was deleted and created again", "read the new one from its start"))
         return start
 
+    if not stored and committed == 0 and (Stream.REROUTED, partition) not in survey.group_offsets:
+        return start  # As `regretd reset --start-over` leaves it. A worker commits both offsets.
+
     offset = offset_in(stored, stream) if stored else start
-    if committed is not None and not stored and stream is Stream.INPUT:
+    if committed is None and not stored and stream is Stream.INPUT and survey.orphaned:
+        cause = "there are decisions already, but the state and the group's offsets are gone"
+        findings.append(Finding(cause, "decide on all that is in the input topic, with new learners"))
+    elif committed is not None and not stored and stream is Stream.INPUT:
         cause = f"the group has read {topic} to offset {committed}, but the state is gone"
         findings.append(Finding(cause, "go on from there, with new learners in place of the lost ones"))
     elif committed is not None and stored and committed > offset:

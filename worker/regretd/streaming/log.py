@@ -32,7 +32,7 @@ class Fetched:
     offset: int
     next_offset: int
     records: Records
-    unreadable: BadEvent | None = None  # Why the one batch that this covers gave no records
+    unreadable: BadEvent | None = None  # Why the one batch, or record, that this covers cannot be read
 
 
 @dataclass(frozen=True)
@@ -54,6 +54,7 @@ class Survey:
     starts: Mapping[Place, int]
     ends: Mapping[Place, int]  # Past open transactions too
     claimed: Collection[int] = ()  # Partitions whose offsets an open transaction holds. Its records may be yet to come.
+    orphaned: bool = False  # Whether there are decisions, though the whole state topic is empty
 
 
 Write = tuple[Place, Column, Column]  # Keys and values
@@ -63,6 +64,10 @@ class Log(Protocol):
     @property
     def joining(self) -> bool:
         """Whether a rebalance is under way, as of the last poll."""
+
+    @property
+    def throttled_s(self) -> float:
+        """How long brokers have said, in all, that they would hold it up for a quota."""
 
     def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
         """Fetch from every place being read, except the busy ones, or else take part in a rebalance."""

@@ -11,8 +11,9 @@ from regretd.contract.settings import LearnerSettings, Limits
 from regretd.contract.state import Checkpoint
 from regretd.engine import seals
 from regretd.engine.column import Column
-from regretd.engine.engine import Engine, Results
+from regretd.engine.engine import WORK_PER_SLICE, Engine, Results
 from regretd.engine.events import Events
+from regretd.errors import Interrupted
 from regretd.jit import Integers
 from regretd.streaming import homes
 from regretd.streaming.findings import offset_in
@@ -31,6 +32,7 @@ class Partition:
         self.running = False
         self.state_end = 0  # Where the restore is complete
         self.changed = False
+        self.is_new = False  # Until its first checkpoint is committed, it reads no events.
         self._surplus = 0  # Records beyond the checkpoint's count, at the last restore
         self._homes = 0
         self._reached: dict[Stream, int] = {}
@@ -42,6 +44,8 @@ class Partition:
     def abandon(self) -> None:
         """Forget all that is not committed."""
         self.running = self.changed = False
+        if self.is_new:
+            self.replica.checkpoint, self.is_new = None, False
         self._backlog.clear()
         self.replica.table.roll_back()
 
@@ -64,7 +68,9 @@ class Partition:
         return stale
 
     def start(self, checkpoint: Checkpoint) -> None:
-        self.changed = self.replica.checkpoint is None  # A first checkpoint pins the topics and the start.
+        self.changed = self.is_new = (
+            self.replica.checkpoint is None
+        )  # A first checkpoint pins the topics and the start.
         self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
         self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
         self.replica.order_requests()
@@ -86,8 +92,9 @@ class Partition:
     def receive(self, fetched: Fetched) -> None:
         self._backlog.append(self._slices(fetched))
 
-    def work(self, transaction: Transaction) -> None:
+    def work(self, transaction: Transaction, room_bytes: int) -> None:
         """Add one bounded slice of the backlog to the transaction."""
+        self._engine.work.budget = min(2 * room_bytes, WORK_PER_SLICE)  # Work is counted by a slice's largest size.
         self._transaction, self.changed, before = transaction, True, self.replica.table.uncommitted_bytes
         if next(self._backlog[0], StopIteration):
             self._backlog.popleft()
@@ -165,10 +172,15 @@ class Partition:
         transaction.write(place, keys, seals.seal(keys, values))
         transaction.write(place, _CHECKPOINT_KEY, seals.seal(_CHECKPOINT_KEY, Column.of([self._committing.encode()])))
 
+    def check_sent(self, state_end: int) -> None:
+        """Of two groups that find the state empty, only the one whose checkpoint comes first may commit."""
+        if self.is_new and state_end != self.state_end + 1:
+            raise Interrupted(f"Another worker has begun to write the state of partition {self.number}")
+
     def committed(self, state_end: int) -> None:
         self.replica.checkpoint, self.replica.offset = self._committing, state_end
         self.replica.table.commit()
-        self.changed = False
+        self.changed = self.is_new = False
 
     def _next_checkpoint(self) -> Checkpoint:
         checkpoint = self.replica.checkpoint

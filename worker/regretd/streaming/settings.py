@@ -44,6 +44,9 @@ class Connection(BaseModel):
     sasl_password: SecretStr | None = Field(None, description="For PLAIN and SCRAM. Prefer the variable or the file.")
     sasl_password_file: FilePath | None = Field(None, description="A file that holds the password.")
     sasl_token_file: FilePath | None = Field(None, description="For OAUTHBEARER: a token, read at each connection.")
+    sasl_extension: tuple[Annotated[str, Field(pattern=r"^[A-Za-z]+=[ -~]+$")], ...] = Field(
+        (), description="For OAUTHBEARER: NAME=VALUE to send with the token, such as logicalCluster=lkc-1. Repeatable."
+    )
     client_property: tuple[SecretStr, ...] = Field(
         (), description="NAME=VALUE for kafka-python's clients, such as compression_type=lz4. Repeatable."
     )
@@ -74,6 +77,8 @@ class Connection(BaseModel):
             raise ValueError("SASL needs --sasl-mechanism")
         if self.sasl_mechanism == "OAUTHBEARER" and not self.sasl_token_file:
             raise ValueError("OAUTHBEARER needs --sasl-token-file")
+        if self.sasl_extension and self.sasl_mechanism != "OAUTHBEARER":
+            raise ValueError("--sasl-extension is for --sasl-mechanism OAUTHBEARER")
         if self.sasl_mechanism not in (None, "OAUTHBEARER") and not (self.sasl_username and password):
             raise ValueError(f"{self.sasl_mechanism} needs --sasl-username, and --sasl-password or its file")
         return self

@@ -45,6 +45,7 @@ class Totals(Tally):
 
     committed: int = 0
     aborted: int = 0
+    throttled_s: float = 0
     latency_counts: Integers = field(default_factory=lambda: np.zeros(len(LATENCY_BUCKETS_S) + 1, np.int64))
     latency_sum_s: float = 0
     experts: ExpertTotals = field(default_factory=ExpertTotals)

@@ -10,6 +10,7 @@ from regretd.errors import Interrupted
 from regretd.streaming.failures import Failures
 from regretd.streaming.findings import examine, refusal, trespass
 from regretd.streaming.log import Assigned, Log, Survey
+from regretd.streaming.pace import Pace
 from regretd.streaming.partition import Partition
 from regretd.streaming.settings import WorkerSettings
 from regretd.streaming.stream import EVENT_STREAMS, Stream
@@ -17,7 +18,6 @@ from regretd.streaming.transaction import Totals, Transaction
 
 logger = logging.getLogger(__name__)
 
-_TRANSACTION_BYTES = 16 * 2**20
 _IDLE_WAIT_S = 0.2
 _BACKLOG_WAIT_S = 0.02
 _POLL_AT_LEAST_EVERY_S = 0.25
@@ -39,10 +39,11 @@ class Worker:
         self.partitions: dict[int, Partition] = {}  # Replaced, never changed, since other threads read it
         self.lag: dict[int, int] = {}
         self.totals, self._failures = Totals(), Failures()
+        self._pace = Pace(settings.transaction_timeout_ms / 1000)
         self.stepped_at_s = self.progressed_at_s = clock()
         self._assigned: Assigned | None = None
         self._surveys: dict[int, Survey] | None = None  # None until the partitions have begun to restore
-        self._polled_at_s = self._tended_at_s = self._surveyed_at_s = self._warned_at_s = 0.0
+        self._polled_at_s = self._tended_at_s = self._surveyed_at_s = self._warned_at_s = self._told_of_quota_at_s = 0.0
 
     @property
     def ready(self) -> bool:
@@ -82,11 +83,11 @@ class Worker:
         if numbers := [number for number, partition in self.partitions.items() if partition.busy]:
             self._log.begin([(stream, number) for stream in (Stream.OUTPUT, Stream.STATE) for number in numbers])
         deadline_s = self._clock() + self._settings.commit_interval_ms / 1000
-        while transaction.size_bytes < _TRANSACTION_BYTES:
+        while transaction.size_bytes < self._pace.room_bytes:
             began_s = self._clock()
             busy = next((partition for partition in self.partitions.values() if partition.busy), None)
             if busy:
-                busy.work(transaction)
+                busy.work(transaction, self._pace.room_bytes)
             elif not any(self._lag().values()):
                 break
             elif not self._poll(_BACKLOG_WAIT_S):
@@ -125,18 +126,24 @@ class Worker:
     def _commit(self, transaction: Transaction, changed: list[Partition]) -> None:
         """The next owner waits out a claim, so its restore cannot end short of records that go beside one."""
         assert self._assigned
-        self._failures.check(transaction.failed_keys, self._clock())
+        self._failures.check(transaction.failed_keys, began_s := self._clock())
         try:  # Offsets go even if they are unchanged, since they fence a zombie.
             self._log.claim({place: at for each in changed for place, at in each.offsets.items()}, self._assigned.token)
             for partition in changed:
                 partition.add_state(transaction)
             ends = self._log.send(transaction.writes)
+            for partition in changed:
+                partition.check_sent(ends[Stream.STATE, partition.number])
             self._log.commit()
         except Interrupted:
             self.totals.aborted += 1
+            self._pace.failed(transaction.size_bytes, self._newly_throttled_s(), self._clock())
             raise
         self.progressed_at_s = now_s = self._clock()
+        self._pace.committed(transaction.size_bytes, now_s - began_s, self._newly_throttled_s(), now_s)
         for partition in changed:
+            if partition.is_new:
+                self._read_events(partition)
             partition.committed(ends[Stream.STATE, partition.number])
         if transaction.tally.rerouted and not self.totals.rerouted:
             logger.info(
@@ -145,6 +152,13 @@ class Worker:
             )
         self.totals.add(transaction, now_s)
         self.lag = self._lag()
+
+    def _newly_throttled_s(self) -> float:
+        before, self.totals.throttled_s = self.totals.throttled_s, self._log.throttled_s
+        if self.totals.throttled_s > before and self._clock() - self._told_of_quota_at_s > _REPEAT_WARNING_S:
+            logger.warning("A Kafka quota has throttled this worker. Raise it, or send less with --top or compression")
+            self._told_of_quota_at_s = self._clock()
+        return self.totals.throttled_s - before
 
     def _lag(self) -> dict[int, int]:
         return {
@@ -230,8 +244,12 @@ class Worker:
             if findings:
                 raise refusal(findings, survey.group)
             partition.start(checkpoint)
-            for place, offset in partition.offsets.items():
-                self._log.read_from(place, offset)
+            if not partition.is_new:
+                self._read_events(partition)
             if self.ready:
                 learners = sum(partition.replica.table.committed.learners for partition in self.partitions.values())
                 logger.info("Ready, with %d learners", learners)
+
+    def _read_events(self, partition: Partition) -> None:
+        for place, offset in partition.offsets.items():
+            self._log.read_from(place, offset)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from kafka import KafkaAdminClient, TopicPartition, errors
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.protocol.consumer import OffsetFetchRequest
+from kafka.structs import OffsetAndMetadata
 
 from regretd.contract.settings import Limits
 from regretd.errors import Interrupted, Refusal
@@ -15,18 +16,14 @@ from regretd.streaming.findings import Finding
 from regretd.streaming.kafka import internals
 from regretd.streaming.kafka.brokers import check
 from regretd.streaming.kafka.clients import connect, translated
+from regretd.streaming.kafka.creating import POLICIES, REPLICAS, wishes
 from regretd.streaming.log import Survey
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import EVENT_STREAMS, Place, Stream
 
-# What a topic must be set to, or records that the guarantee rests on would be dropped.
-POLICIES = {
-    Stream.INPUT: {"cleanup.policy": "delete"},
-    Stream.STATE: {"cleanup.policy": "compact"},
-    Stream.REROUTED: {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"},
-}
-_STATE_SEGMENT_BYTES = 32 * 2**20  # Small, since the newest segment is never compacted and restores must read it.
 _SPREAD_TO_BROKERS_S = 10
+_REFUSED = (errors.PolicyViolationError, errors.InvalidConfigurationError, errors.InvalidRequestError)
+_NOT_OFFERED = (errors.IncompatibleBrokerVersion, errors.UnsupportedVersionError, errors.PolicyViolationError)
 _NO_GROUP = errors.GroupIdNotFoundError.__name__
 _CLAIMED = errors.UnstableOffsetCommitError.errno
 
@@ -40,14 +37,14 @@ class Topic(NamedTuple):
     partitions: int
 
 
-def overhead_bytes(limits: Limits) -> int:
-    """What a batch of one record takes beyond `max_record_bytes`: a key, an origin and the framing."""
-    return limits.max_name_bytes + 256
-
-
 def _error_in(text: str) -> Any:
     """Some of the library's calls give only the text of an error."""
     return next((kind for kind in errors.kafka_errors.values() if kind.__name__ in text), errors.KafkaError)(text)
+
+
+def _check_creation(outcome: Mapping[str, Any]) -> None:
+    if (error := errors.for_code(outcome["error_code"])) not in (errors.NoError, errors.TopicAlreadyExistsError):
+        raise error(f"{outcome['name']}: {outcome['error_message']}")
 
 
 class Admin:
@@ -102,23 +99,29 @@ class Admin:
         return found
 
     def create_missing(self, limits: Limits) -> dict[Stream, Topic]:
-        """With the cluster's replication factor. Workers that start together may all try."""
+        """Workers that start together may all try."""
         found = self.describe()
         partitions = found[Stream.INPUT].partitions if Stream.INPUT in found else self.topics.partitions
-        largest = limits.max_record_bytes + overhead_bytes(limits)
-        wanted = {}
-        for stream in set(Stream) - set(found):
-            configs = {"max.message.bytes": str(largest), "cleanup.policy": "delete"} | POLICIES.get(stream, {})
-            if stream in (Stream.STATE, Stream.REROUTED):
-                configs |= {"segment.bytes": str(max(_STATE_SEGMENT_BYTES, 2 * largest)), "segment.ms": "3600000"}
-            wanted[self.topics.of(stream)] = {"num_partitions": partitions, "configs": configs}
-        if wanted:
+        if missing := [stream for stream in Stream if stream not in found]:
             with self._asking("Creating the topics") as client:
-                for topic in client.create_topics(wanted, raise_errors=False)["topics"]:
-                    error = errors.for_code(topic["error_code"])
-                    if error not in (errors.NoError, errors.TopicAlreadyExistsError):
-                        raise error(f"{topic['name']}: {topic['error_message']}")
+                brokers = len(client.describe_cluster()["brokers"])
+                wanted = {self.topics.of(s): self._allowed(s, limits, partitions, brokers) for s in missing}
+                for outcome in client.create_topics(wanted, raise_errors=False)["topics"]:
+                    _check_creation(outcome)
         return self.describe_all()
+
+    def _allowed(self, stream: Stream, limits: Limits, partitions: int, brokers: int) -> dict[str, Any]:
+        """The best request that the cluster would grant."""
+        for configs in wishes(stream, limits):
+            wanted = {"num_partitions": partitions, "configs": configs}
+            trial = self._client.create_topics({self.topics.of(stream): wanted}, validate_only=True, raise_errors=False)
+            [outcome] = trial["topics"]
+            if errors.for_code(outcome["error_code"]) not in _REFUSED:
+                break
+        _check_creation(outcome)
+        if outcome.get("replication_factor") == 1 < brokers:
+            wanted["replication_factor"] = min(brokers, REPLICAS)
+        return wanted
 
     def grow_state(self, found: Mapping[Stream, Topic]) -> None:
         """Each input partition needs a place for its checkpoint."""
@@ -127,6 +130,7 @@ class Admin:
                 client.create_partitions({self.topics.of(Stream.STATE): count})
 
     def configs(self) -> dict[Stream, dict[str, str]]:
+        """A managed service may leave out any of them."""
         resources = [ConfigResource(ConfigResourceType.TOPIC, topic) for topic in self._streams]
         deadline = time.monotonic() + _SPREAD_TO_BROKERS_S / 3
         with self._asking("Reading the topics' settings") as client:
@@ -134,20 +138,28 @@ class Admin:
                 if time.monotonic() > deadline:  # The library drops the error.
                     raise errors.TopicAuthorizationFailedError([topic for topic in found if not found[topic]])
                 time.sleep(0.1)
-        return {self._streams[topic]: {name: each["value"] for name, each in found[topic].items()} for topic in found}
+        return {
+            self._streams[topic]: {name: each["value"] for name, each in own.items() if each["value"] is not None}
+            for topic, own in found.items()
+        }
 
     def wrong_policies(self, configs: Mapping[Stream, Mapping[str, str]]) -> list[Finding]:
         return [
             Finding(f"the topic {self.topics.of(stream)} has {name}={has}, which drops records", f"set it to {value}")
             for stream, policies in POLICIES.items()
             for name, value in policies.items()
-            if (has := configs[stream][name]) != value
+            if (has := configs[stream].get(name, value)) != value
         ]
 
     def set_policies(self) -> None:
         configs = self.configs()
-        wrong = [stream for stream, policies in POLICIES.items() if not policies.items() <= configs[stream].items()]
-        resources = [ConfigResource(ConfigResourceType.TOPIC, self.topics.of(s), dict(POLICIES[s])) for s in wrong]
+        wrong = {
+            self.topics.of(stream): {
+                name: right for name, right in own.items() if configs[stream].get(name, right) != right
+            }
+            for stream, own in POLICIES.items()
+        }
+        resources = [ConfigResource(ConfigResourceType.TOPIC, topic, own) for topic, own in wrong.items() if own]
         with self._asking("Changing the topics' settings") as client:
             for topic, outcome in client.alter_configs(resources)["topic"].items():
                 if outcome != "OK":
@@ -161,7 +173,16 @@ class Admin:
         starts = self.offsets(states + events, OffsetSpec.EARLIEST)
         ids = {stream: topic.id for stream, topic in found.items()}
         ends = self.offsets(states, OffsetSpec.LATEST) | self.offsets(events, OffsetSpec.LATEST)  # In this order
-        return Survey(self.topics.name, ids, homes, group_offsets, starts, ends, claimed)
+        orphaned = not any(ends[place] for place in states) and self._has_decisions_but_no_state(found)
+        return Survey(self.topics.name, ids, homes, group_offsets, starts, ends, claimed, orphaned)
+
+    def _has_decisions_but_no_state(self, found: Mapping[Stream, Topic]) -> bool:
+        """A first checkpoint is committed before any decision is sent, so the state is looked at last."""
+
+        def has_records(stream: Stream) -> bool:
+            return any(self.offsets([(stream, n) for n in range(found[stream].partitions)], OffsetSpec.LATEST).values())
+
+        return has_records(Stream.OUTPUT) and not has_records(Stream.STATE)
 
     def _group_offsets(self, places: Collection[Place]) -> tuple[dict[Place, int], set[int]]:
         """Those that stand, and the partitions for which an open transaction has sent others."""
@@ -193,10 +214,23 @@ class Admin:
             found = client.list_partition_offsets({self._partition(place): which for place in places})
             return {place: found[self._partition(place)].offset for place in places}
 
-    def trim(self, place: Place, offset: int) -> None:
-        """Without waiting for the replicas to follow, which takes them half a second."""
+    def trim(self, place: Place, offset: int) -> bool:
+        """Whether the cluster offers it. It does not wait for the replicas, which take half a second to follow."""
         with self._asking("Trimming the rerouted topic") as client, contextlib.suppress(errors.RequestTimedOutError):
-            client.delete_records({self._partition(place): offset}, timeout_ms=1)
+            try:
+                client.delete_records({self._partition(place): offset}, timeout_ms=1)
+            except _NOT_OFFERED:
+                return False
+        return True
+
+    def rewind(self, partitions: int) -> None:
+        """Give the group the offset 0 on the input alone, which tells workers that they are meant to start over."""
+        offsets = {
+            self._partition((Stream.INPUT, number)): OffsetAndMetadata(0, "", -1) for number in range(partitions)
+        }
+        with self._asking("Rewinding the group") as client:
+            outcomes = client.alter_group_offsets(self.topics.name, offsets)
+            check([(error.errno, partition.topic) for partition, error in outcomes.items()])
 
     def members(self, group: str) -> int:
         with self._asking("Describing the group") as client:

@@ -3,7 +3,7 @@
 import struct
 import time
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +13,11 @@ from regretd.engine.column import Column
 from regretd.errors import BadEvent, Interrupted
 from regretd.jit import Integers, Octets
 from regretd.streaming.kafka import framing as f
-from regretd.streaming.kafka.codecs import deflate, inflate
+from regretd.streaming.kafka.codecs import Large, deflate, inflate
+from regretd.streaming.kafka.large import AT_ONCE_BYTES, MALFORMED, piecemeal
 from regretd.streaming.log import Fetched, Records
 from regretd.streaming.stream import Place
 
-_DECODED_AT_ONCE = 4 * 2**20
 _SMALL_BATCH = 2048  # Copying one is quicker than making a view of it.
 _UNCHECKED = struct.Struct(">qiibI")  # A header's start: base offset, size of the rest, leader's epoch, format, CRC
 _CHECKED = struct.Struct(">hiqqqhii")
@@ -52,14 +52,43 @@ def decode(
     while offset < end:
         records, count, fault = _leading_records(data, batches, most_batch_bytes)
         reached = max(int(batches[count - 1, f.NEXT_OFFSET]), offset + 1) if count < len(batches) else end
+        if isinstance(fault, Large):
+            fault, offset = yield from _in_pieces(place, offset, data, batches[0], most_batch_bytes)
+            if offset >= batches[0, f.NEXT_OFFSET]:  # No record is left for a fault to be about.
+                batches = batches[1:]
+                continue
         if fault:
-            span = f"{batches[0, f.BASE_OFFSET]} to {batches[0, f.NEXT_OFFSET] - 1}"
+            span = f"{max(batches[0, f.BASE_OFFSET], offset)} to {batches[0, f.NEXT_OFFSET] - 1}"
             fault = BadEvent(fault.reason, f"the batch of offsets {span} {fault}")
             offset = max(offset, int(batches[0, f.BASE_OFFSET]))
         if len(records) and records.offsets[0] < offset:  # A seek can land in mid-batch.
             records = records.take(slice(int(records.offsets.searchsorted(offset)), None))
         yield Fetched(place, offset, reached, records, fault)
         offset, batches = reached, batches[count:]
+
+
+def _in_pieces(
+    place: Place, offset: int, data: Octets, batch: Integers, most_bytes: int
+) -> Generator[Fetched, None, tuple[BadEvent | None, int]]:
+    """Returns what is wrong with the rest of the batch, if anything, and the offset that it has reached."""
+    nothing = _records(data, np.empty((f.RECORD_FIELDS, 0), np.int64))
+    try:
+        for piece in piecemeal(data[batch[f.START] : batch[f.END]].tobytes(), batch, most_bytes):
+            if isinstance(piece, int):
+                fault = BadEvent(
+                    "too_large", f"the record inflates to more than {most_bytes} bytes; see --max-record-bytes"
+                )
+                run = Fetched(place, piece, piece + 1, nothing, fault)
+            else:
+                records = _records(*piece)
+                unread = records.take(slice(int(records.offsets.searchsorted(offset)), None))
+                run = Fetched(place, offset, int(records.offsets[-1]) + 1, unread)
+            if run.next_offset > offset:
+                yield run
+                offset = run.next_offset
+    except BadEvent as fault:
+        return fault, offset
+    return None, offset
 
 
 def _check_intact(fetch: bytes, batches: Integers) -> None:
@@ -96,10 +125,9 @@ def _leading_records(data: Octets, batches: Integers, most_bytes: int) -> tuple[
     sound = f.walk(data, batches[:credible], spans)
     if sound < credible:
         spans = spans[:, : batches[:sound, f.COUNT].sum()]
-    if not sound and len(batches) and batches[0, f.COUNT] > f.MOST_RECORDS:
-        fault = BadEvent("too_large", f"has more than {f.MOST_RECORDS} records; send smaller batches")
-    elif not sound and len(batches):
-        fault = BadEvent("malformed", "is not in Kafka's message format 2; check the producer")
+    if not sound and len(batches):
+        is_large = f.MOST_RECORDS < batches[0, f.COUNT] <= batches[0, f.NEXT_OFFSET] - batches[0, f.BASE_OFFSET]
+        fault = (Large if is_large else BadEvent)("malformed", MALFORMED)
     return _records(data, spans), sound or 1, None if sound else fault
 
 
@@ -114,7 +142,7 @@ def _inflated(data: Octets, batches: Integers, most_bytes: int) -> tuple[Octets,
         except BadEvent as error:
             fault = error
             break
-        if (size := size + len(bodies[-1])) >= _DECODED_AT_ONCE:
+        if (size := size + len(bodies[-1])) >= AT_ONCE_BYTES:
             break
     joined, batches = Column.of(bodies), batches[: len(bodies)].copy()
     batches[:, f.START], batches[:, f.END] = joined.starts, joined.starts + joined.lengths

@@ -11,7 +11,7 @@ from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.protocol.metadata import FindCoordinatorRequest
 
 from regretd.streaming.kafka import internals
-from regretd.streaming.kafka.link import Link, Piece, Receipt
+from regretd.streaming.kafka.link import Link, Piece, Receipt, Throttling
 
 GROUP, TRANSACTION = 0, 1  # Kinds of coordinator
 
@@ -19,7 +19,8 @@ _LOGIN_USED_FOR = 0.8  # Of its lifetime. A new link then takes the place of a s
 
 
 class Brokers:
-    def __init__(self, consumer: KafkaConsumer) -> None:
+    def __init__(self, consumer: KafkaConsumer, throttling: Throttling | None) -> None:
+        self._throttling = throttling or Throttling()
         self._consumer, self._config, self._cluster = consumer, consumer.config, internals.cluster(consumer)
         self._links: dict[int, Link] = {}
         self._dialling: dict[int, Future[tuple[socket, float]]] = {}
@@ -89,7 +90,8 @@ class Brokers:
             self._links.pop(node).close()
         opened, login_s = self._dial(node, wait_s)
         idle_s = self._config["connections_max_idle_ms"] / 1000
-        self._links[node] = Link(opened, self._config["client_id"], _LOGIN_USED_FOR * login_s or math.inf, idle_s)
+        lifetime_s = _LOGIN_USED_FOR * login_s or math.inf
+        self._links[node] = Link(opened, self._config["client_id"], lifetime_s, idle_s, self._throttling)
         return self._links[node]
 
     def _dial(self, node: int, wait_s: float) -> tuple[socket, float]:

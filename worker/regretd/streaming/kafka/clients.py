@@ -6,6 +6,7 @@ import ssl
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
@@ -52,7 +53,7 @@ _HOPELESS = {
     errors.InvalidTransactionTimeoutError: "set --transaction-timeout-ms within what the brokers allow",
     errors.MessageSizeTooLargeError: "raise the topic's max.message.bytes, or lower --max-record-bytes",
     errors.RecordListTooLargeError: "raise the topic's segment.bytes, or lower --max-record-bytes",
-    errors.PolicyViolationError: "create the topics yourself, or lower --max-record-bytes",
+    errors.PolicyViolationError: "create the topics yourself, as docs/operations.md says",
     errors.InvalidTopicError: "choose another topic name",
 }
 _SHORTAGES = (errno.ENOMEM, errno.ENOBUFS, errno.EMFILE, errno.ENFILE)
@@ -63,15 +64,18 @@ _ADVICE = {
     "is not valid for": "Use the name that the broker's certificate has",
     "certificate verify failed": "Check --tls-ca-file",
     "ALERT_": "Check --tls-cert-file, and that the broker trusts the client certificate",
+    "should hold a password or token": "Check --sasl-token-file",
+    "cannot be read": "Check --sasl-token-file",
     "ECONNREFUSED": "Check --brokers; `regretd broker` starts a local one",
     "DNS": "Check --brokers",
     "": "Check --brokers, and whether the broker expects TLS, a client certificate or SASL",
 }
+_last_read: WeakKeyDictionary[Connection, dict[str, Any]] = WeakKeyDictionary()
 
 
 def connect(client: Any, connection: Connection, **options: Any) -> Any:
     """A bootstrapped admin client, consumer or producer."""
-    config = _TUNABLE | _properties(connection) | _FIXED | _security(connection) | options
+    config = _TUNABLE | _properties(connection) | _FIXED | _latest_security(connection) | options
     failures: list[Exception] = []
 
     def network(**own: Any) -> Any:
@@ -169,6 +173,16 @@ def _typed(name: str, text: str) -> str | int:
     return value
 
 
+def _latest_security(connection: Connection) -> dict[str, Any]:
+    """A password or a certificate that is being rewritten for a moment must not end a process that has read it."""
+    try:
+        _last_read[connection] = _security(connection)
+    except BadSettings:
+        if connection not in _last_read:
+            raise
+    return _last_read[connection]
+
+
 def _security(connection: Connection) -> dict[str, Any]:
     config: dict[str, Any] = {"bootstrap_servers": connection.brokers.split(",")}
     config["security_protocol"] = connection.protocol
@@ -178,7 +192,7 @@ def _security(connection: Connection) -> dict[str, Any]:
         config["sasl_mechanism"] = connection.sasl_mechanism
         config["sasl_plain_username"] = connection.sasl_username
         config["sasl_plain_password"] = secret(connection.sasl_password, connection.sasl_password_file)
-        config["sasl_oauth_token_provider"] = _TokenFile(connection.sasl_token_file)
+        config["sasl_oauth_token_provider"] = _TokenFile(connection.sasl_token_file, connection.sasl_extension)
     return config
 
 
@@ -213,8 +227,14 @@ def secret(value: SecretStr | None, file: Path | None) -> str:
 
 
 class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
-    def __init__(self, file: Path | None) -> None:
-        self._file = file
+    def __init__(self, file: Path | None, extensions: tuple[str, ...]) -> None:
+        self._file, self._extensions = file, extensions
 
     def token(self) -> str:
-        return secret(None, self._file)
+        try:
+            return secret(None, self._file)
+        except BadSettings as error:  # It may be in the middle of being renewed, so the connection is tried again.
+            raise errors.KafkaConnectionError(str(error)) from None
+
+    def extensions(self) -> dict[str, str]:
+        return dict(each.split("=", 1) for each in self._extensions)

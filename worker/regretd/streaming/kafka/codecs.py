@@ -4,6 +4,8 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 import cramjam
 import lz4.frame
@@ -13,6 +15,7 @@ from kafka.codec import gzip_encode, lz4_encode, snappy_encode, zstd_encode
 from regretd.errors import BadEvent
 
 _GZIP, _SNAPPY, _LZ4, _ZSTD = range(1, 5)
+_PIECE_BYTES = 2**18
 _XERIAL_MAGIC, _XERIAL_HEADER = b"\x82SNAPPY\0", 16
 # lz4's is the RuntimeError.
 _COMPLAINTS = (EOFError, RuntimeError, gzip.BadGzipFile, zlib.error, cramjam.DecompressionError, zstandard.ZstdError)
@@ -30,36 +33,47 @@ def deflate(name: str, body: bytes) -> tuple[int, bytes]:
     return codec, encode(body)
 
 
+class Large(BadEvent):
+    """A body that is too large to be held whole."""
+
+
 def inflate(codec: int, body: bytes, most_bytes: int) -> bytes:
-    if not _GZIP <= codec <= _ZSTD:
-        raise BadEvent("malformed", f"cannot be decompressed (there is no codec {codec}); check the producer")
     inflated = bytearray()
+    for piece in pieces(codec, body, most_bytes):
+        if len(inflated) + len(piece) > most_bytes:
+            raise Large("too_large", f"inflates to more than {most_bytes} bytes; send smaller batches")
+        inflated += piece
+    return bytes(inflated)
+
+
+def pieces(codec: int, body: bytes, most_bytes: int) -> Iterator[bytes]:
+    """The body, a little at a time. `most_bytes` is for snappy, whose blocks can only be inflated whole."""
+    if codec > _ZSTD:
+        raise BadEvent("malformed", f"cannot be decompressed (there is no codec {codec}); check the producer")
     try:
-        for piece in _snappy_pieces(body, most_bytes) if codec == _SNAPPY else _pieces(codec, body):
-            if piece is None or len(inflated) + len(piece) > most_bytes:
-                raise BadEvent("too_large", f"inflates to more than {most_bytes} bytes; send smaller batches")
-            inflated += piece
+        yield from _snappy_pieces(body, most_bytes) if codec == _SNAPPY else _pieces(codec, body)
     except _COMPLAINTS as error:
         if "allocation" in str(error).lower():  # lz4 and zstd have no type for it.
             raise MemoryError(str(error)) from error
         raise BadEvent("malformed", f"cannot be decompressed ({error}); check the producer") from None
-    return bytes(inflated)
 
 
 def _pieces(codec: int, body: bytes) -> Iterator[bytes]:
     source = io.BytesIO(body)
+    reader: Any
     if codec == _ZSTD:
         reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
     else:
-        reader = {_GZIP: gzip.open, _LZ4: lz4.frame.open}[codec](source)
-    return iter(lambda: reader.read(2**18), b"")
+        reader = {_GZIP: gzip.open, _LZ4: lz4.frame.open}[codec](source) if codec else source
+    return iter(partial(reader.read, _PIECE_BYTES), b"")
 
 
-def _snappy_pieces(body: bytes, most_bytes: int) -> Iterator[bytes | None]:
-    """None for a block that is too large. Java's producers cut snappy into blocks; librdkafka's send one."""
+def _snappy_pieces(body: bytes, most_bytes: int) -> Iterator[bytes]:
+    """Java's producers cut snappy into blocks; librdkafka's send one."""
     for block in _xerial_blocks(body) if body.startswith(_XERIAL_MAGIC) else [body]:
-        fits = cramjam.snappy.decompress_raw_len(block) <= most_bytes
-        yield bytes(cramjam.snappy.decompress_raw(block)) if fits else None
+        if cramjam.snappy.decompress_raw_len(block) > most_bytes:
+            raise Large("too_large", f"inflates to more than {most_bytes} bytes at once; send smaller batches")
+        yield from iter(partial(cramjam.snappy.decompress_raw(block).read, _PIECE_BYTES), b"")
 
 
 def _xerial_blocks(body: bytes) -> Iterator[bytes]:

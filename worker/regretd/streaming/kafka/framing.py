@@ -7,7 +7,7 @@ from regretd.jit.memory import part, put
 
 BATCH_HEADER, CRC_FROM = 61, 21
 MOST_OVERHEAD = 24  # Bytes that a record takes beyond its key and value
-MOST_RECORDS = 1_000_000  # In one batch
+MOST_RECORDS = 1_000_000  # That are walked at once
 _SMALLEST_RECORD = 7
 
 # What `scan` finds out about a batch. Its CRC covers CHECKED to END, and its records lie from START to END.
@@ -109,6 +109,24 @@ def _read(data: Octets, at: int, end: int) -> tuple[int, int]:
         if octet < 128:
             return (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1), at
     return 0, end + 1
+
+
+@kernel
+def whole_records(data: Octets) -> tuple[int, int]:
+    """How many a batch's body starts with, and where they end."""
+    records = end = 0
+    while True:
+        size, at = _read(data, end, len(data))
+        if not 0 < size <= len(data) - at:
+            return records, end
+        records, end = records + 1, at + size
+
+
+@kernel
+def first_record(data: Octets) -> tuple[int, int]:
+    """Where it ends, even if that is beyond `data`, and its offset within the batch."""
+    size, start = _read(data, 0, len(data))
+    return start + size, _read(data, _read(data, start + 1, len(data))[1], len(data))[0]
 
 
 @kernel

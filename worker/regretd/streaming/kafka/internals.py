@@ -22,6 +22,11 @@ def cluster(consumer: KafkaConsumer) -> Any:
     return consumer._manager.cluster
 
 
+def newest_version(consumer: KafkaConsumer, request: Any) -> int:
+    """That the broker which answered first offers, or -1."""
+    return int(consumer._manager.broker_version_data.api_versions.get(request.API_KEY, (-1, -1))[1])
+
+
 def least_loaded_node(consumer: KafkaConsumer) -> int | None:
     return consumer._manager.least_loaded_node()  # type: ignore[no-any-return]
 

@@ -6,6 +6,7 @@ import socket
 import struct
 import time
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,13 @@ _LARGEST_ANSWER = 2**29
 _HEADER = struct.Struct(">ihhi")  # A request's size, API, version and number. The client id follows.
 
 
+@dataclass
+class Throttling:
+    """How long brokers have said that they would not listen to some links."""
+
+    seconds: float = 0
+
+
 class Receipt(NamedTuple):
     """For a request that was sent."""
 
@@ -29,14 +37,18 @@ class Receipt(NamedTuple):
     header_bytes: int
 
     def answer(self, timeout_s: float) -> Any:
-        return self.answer_class.decode(self.link.receive(self.number, timeout_s)[self.header_bytes :])
+        answer = self.answer_class.decode(self.link.receive(self.number, timeout_s)[self.header_bytes :])
+        self.link.throttling.seconds += answer.throttle_time_ms / 1000
+        return answer
 
 
 class Link:
     """kafka-python has opened the socket and logged in. It encodes the requests, and decodes the answers."""
 
-    def __init__(self, opened: socket.socket, client_id: str, lifetime_s: float, most_idle_s: float) -> None:
-        self._socket, self._most_idle_s = opened, most_idle_s
+    def __init__(
+        self, opened: socket.socket, client_id: str, lifetime_s: float, most_idle_s: float, throttling: Throttling
+    ) -> None:
+        self._socket, self._most_idle_s, self.throttling = opened, most_idle_s, throttling
         self._client_id = len(client_id.encode()).to_bytes(2) + client_id.encode()
         self.sent_at_s = time.monotonic()
         self._expires_at_s = self.sent_at_s + lifetime_s

@@ -11,9 +11,11 @@ from regretd.contract.settings import Limits
 from regretd.errors import BadSettings, Refusal
 from regretd.streaming.findings import refusal
 from regretd.streaming.kafka import internals
-from regretd.streaming.kafka.admin import Admin, Topic, overhead_bytes
+from regretd.streaming.kafka.admin import Admin, Topic
 from regretd.streaming.kafka.assignor import PairedAssignor
 from regretd.streaming.kafka.clients import translated
+from regretd.streaming.kafka.creating import overhead_bytes
+from regretd.streaming.kafka.link import Throttling
 from regretd.streaming.kafka.membership import Membership
 from regretd.streaming.kafka.reader import Reader
 from regretd.streaming.kafka.writer import BATCH_BYTES, Writer
@@ -24,6 +26,7 @@ from regretd.streaming.stream import Place, Stream
 logger = logging.getLogger(__name__)
 
 _INFLATED_BEYOND_A_RECORD = 16 * 2**20
+_KAFKAS_DEFAULTS = {"max.message.bytes": 2**20, "segment.bytes": 2**30}
 
 
 class KafkaLog:
@@ -36,10 +39,12 @@ class KafkaLog:
 
         followed = [topics.of(stream) for stream in (Stream.INPUT, Stream.STATE, Stream.REROUTED)]
         self._assignor = PairedAssignor(*followed)
+        self._throttling = Throttling()
         self._reader = Reader(
             connection,
             topics,
             limits.max_record_bytes + _INFLATED_BEYOND_A_RECORD,
+            self._throttling,
             group_id=topics.name,
             group_instance_id=settings.instance_id,
             session_timeout_ms=settings.session_timeout_ms,
@@ -47,11 +52,13 @@ class KafkaLog:
             max_poll_interval_ms=max(60_000, 4 * settings.transaction_timeout_ms),
             partition_assignment_strategy=[self._assignor],
         )
+        self._reader.keep_to({stream: topic.id for stream, topic in self._found.items()})
         self._membership = Membership(self._reader.consumer)
         self._reader.consumer.subscribe(followed, listener=self._membership)
         self._transactional_id = f"{topics.name}-{settings.instance_id or uuid.uuid4().hex}"
         self._writer: Writer | None = None
         self._trimmed: dict[Place, int] = {}
+        self._can_trim = True
         self._ends: dict[Place, int] = {}
 
     def close(self) -> None:
@@ -64,10 +71,14 @@ class KafkaLog:
     def joining(self) -> bool:
         return self._membership.joining
 
+    @property
+    def throttled_s(self) -> float:
+        return self._throttling.seconds
+
     def poll(self, wait_s: float, busy: Collection[Place]) -> Assigned | list[Fetched]:
         with translated("Joining the group"):
             fetched = self._reader.poll(wait_s, busy) if self._membership.settled(wait_s) else []
-        for stream in {each.place[0] for each in fetched}:  # Fetches go by name, so they go on in a re-created topic.
+        for stream in {each.place[0] for each in fetched}:  # A fetch by name would go on in a re-created topic.
             if internals.topic_id(self._reader.consumer, self._topics.of(stream)) != self._found[stream].id:
                 self._same_topics()
         if news := self._membership.news():
@@ -93,7 +104,13 @@ class KafkaLog:
             batch_bytes = min(BATCH_BYTES, self.limits.max_record_bytes)
             timeout_ms, streams = self._settings.transaction_timeout_ms, set(Stream) - {Stream.INPUT}
             self._writer = Writer(
-                self._connection, self._topics, streams, timeout_ms, self._transactional_id, batch_bytes
+                self._connection,
+                self._topics,
+                streams,
+                timeout_ms,
+                self._transactional_id,
+                batch_bytes,
+                self._throttling,
             )
 
     def begin(self, places: Collection[Place]) -> None:
@@ -121,9 +138,11 @@ class KafkaLog:
             self._membership.ask_to_rebalance()
         self._ends = self._admin.offsets(committed, OffsetSpec.LATEST)  # A fetch that fails says nothing.
         for place, offset in committed.items():
-            if place[0] is Stream.REROUTED and offset > self._trimmed.get(place, 0):
-                self._admin.trim(place, offset)
-                self._trimmed[place] = offset
+            if place[0] is Stream.REROUTED and offset > self._trimmed.get(place, 0) and self._can_trim:
+                self._can_trim, self._trimmed[place] = self._admin.trim(place, offset), offset
+                if not self._can_trim:
+                    fact = f"This cluster cannot delete records, so {self._topics.of(Stream.REROUTED)} will grow"
+                    logger.warning("%s. Send each event to its key's partition", fact)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[Writer]:
@@ -163,9 +182,9 @@ class KafkaLog:
 def _fitted(limits: Limits, topics: Topics, configs: Mapping[Stream, Mapping[str, str]]) -> Limits:
     """A record that its topic refuses would fail its transaction for ever, so the limit must fit every topic."""
     room, name, topic = min(
-        (int(configs[stream][name]) - overhead_bytes(limits), name, topics.of(stream))
+        (int(configs[stream].get(name, usual)) - overhead_bytes(limits), name, topics.of(stream))
         for stream in set(Stream) - {Stream.INPUT}
-        for name in ("max.message.bytes", "segment.bytes")
+        for name, usual in _KAFKAS_DEFAULTS.items()
     )
     if room >= limits.max_record_bytes:
         return limits

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from uuid import UUID
 
 from kafka import KafkaConsumer, TopicPartition, errors
 from kafka.protocol.consumer import FetchRequest
 
-from regretd.streaming.kafka import batches
+from regretd.streaming.kafka import batches, internals
 from regretd.streaming.kafka.brokers import Brokers, check
 from regretd.streaming.kafka.clients import connect, translated
-from regretd.streaming.kafka.link import Link, Receipt, answering
+from regretd.streaming.kafka.link import Link, Receipt, Throttling, answering
 from regretd.streaming.log import Fetched
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Place, Stream
@@ -20,7 +21,8 @@ from regretd.streaming.stream import Place, Stream
 _BYTES_PER_POLL = 32 * 2**20  # A compressed fetch may inflate to far more.
 _CLOSE_WITHIN_MS = 2000
 _RETRY_S = 0.02
-_READ_COMMITTED, _NO_LOG_START = 1, -1
+_READ_COMMITTED, _UNKNOWN = 1, -1
+_BY_NAME, _BY_ID = 11, 13  # Versions of Fetch
 
 
 @dataclass(eq=False)
@@ -40,20 +42,33 @@ class _Cursor:
 class _Fetch(NamedTuple):
     node: int
     receipt: Receipt
-    cursors: dict[tuple[str, int], _Cursor]
+    cursors: dict[tuple[str | UUID, int], _Cursor]
 
 
 class Reader:
     """Its consumer keeps the metadata and, given a group, the membership. It is never polled."""
 
-    def __init__(self, connection: Connection, topics: Topics, most_batch_bytes: int = 2**29, **group: Any) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        topics: Topics,
+        most_batch_bytes: int = 2**29,
+        throttling: Throttling | None = None,
+        **group: Any,
+    ) -> None:
         self._names = {stream: topics.of(stream) for stream in Stream}
         self._most_batch_bytes = most_batch_bytes
         self.consumer = connect(KafkaConsumer, connection, retry_backoff_ms=20, **group)
-        self._config, self._brokers = self.consumer.config, Brokers(self.consumer)
+        self._config, self._brokers = self.consumer.config, Brokers(self.consumer, throttling)
         self._cursors: dict[Place, _Cursor] = {}  # Those that have waited longest come first.
         self._fetches: dict[Link, _Fetch] = {}
         self._ends: dict[Place, int] = {}
+        self._ids: dict[str, UUID] = {}  # By name
+
+    def keep_to(self, ids: Mapping[Stream, str]) -> None:
+        """Never read a topic that takes the name of one of these, if the brokers can be asked by id."""
+        if internals.newest_version(self.consumer, FetchRequest) >= _BY_ID:
+            self._ids = {self._names[stream]: UUID(id_) for stream, id_ in ids.items()}
 
     def close(self) -> None:
         self._brokers.close()
@@ -122,21 +137,26 @@ class Reader:
                 try:
                     link = self._brokers.link(node, _RETRY_S)
                     receipt = link.send(request, self._brokers.patience_s)
-                    self._fetches[link] = _Fetch(node, receipt, {cursor.partition: cursor for cursor in cursors})
+                    self._fetches[link] = _Fetch(node, receipt, {self._address(cursor): cursor for cursor in cursors})
                 except errors.RetriableError:
                     self._rest(cursors)
 
+    def _address(self, cursor: _Cursor) -> tuple[str | UUID, int]:
+        topic, number = cursor.partition
+        return self._ids.get(topic, topic), number
+
     def _request(self, cursors: list[_Cursor], may_wait: bool) -> Any:
         """A broker fills its answer in the order asked, so that order is kept, even if a topic comes up twice."""
-        config, topics = self._config, list[tuple[str, list[Any]]]()
+        config, topics = self._config, list[tuple[str | UUID, list[Any]]]()
         for cursor in cursors:
-            topic, number = cursor.partition
+            topic, number = self._address(cursor)
             if not topics or topics[-1][0] != topic:
                 topics.append((topic, []))
             epoch = self._brokers.leader_epoch(cursor.partition)
-            topics[-1][1].append((number, epoch, cursor.offset, _NO_LOG_START, config["max_partition_fetch_bytes"]))
+            for_followers = (_UNKNOWN, _UNKNOWN) if self._ids else (_UNKNOWN,)
+            topics[-1][1].append((number, epoch, cursor.offset, *for_followers, config["max_partition_fetch_bytes"]))
         return FetchRequest(
-            version=11,
+            version=_BY_ID if self._ids else _BY_NAME,
             max_wait_ms=config["fetch_max_wait_ms"] if may_wait else 0,
             min_bytes=config["fetch_min_bytes"],
             max_bytes=config["fetch_max_bytes"],
@@ -159,7 +179,7 @@ class Reader:
                 continue
             for topic in answer.responses:
                 for part in topic.partitions:
-                    cursor = cursors[topic.topic, part.partition_index]
+                    cursor = cursors[topic.topic_id if self._ids else topic.topic, part.partition_index]
                     if self._cursors.get(cursor.place) is cursor:
                         self._take(cursor, part)
 

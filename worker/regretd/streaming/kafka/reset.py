@@ -84,6 +84,8 @@ class Reset:
         """The next worker reads the input from its start, with no learners."""
         self._require_no_workers()
         self._admin.delete(self._admin.describe(_OURS))
+        for topic in self._admin.describe([Stream.INPUT]).values():
+            self._admin.rewind(topic.partitions)
 
     def _note_owner(self, replica: Replica) -> None:
         if replica.checkpoint:

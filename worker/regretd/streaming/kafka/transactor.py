@@ -19,6 +19,7 @@ from regretd.streaming.kafka.exchange import Hear, persist, start
 from regretd.streaming.kafka.link import Receipt
 from regretd.streaming.kafka.producer import Producer, Queues
 
+CLAIM_VERSION = 3  # The first of TxnOffsetCommit that names the group's member
 _NO_LEADER_EPOCH = -1
 
 
@@ -62,7 +63,7 @@ class Transactor:
             for topic, numbers in _by_topic(offsets)
         ]
         request = TxnOffsetCommitRequest(
-            version=3,
+            version=CLAIM_VERSION,
             group_id=self._group,
             generation_id=member.generation_id,
             member_id=member.member_id,

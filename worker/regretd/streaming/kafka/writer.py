@@ -8,13 +8,16 @@ from functools import partial
 from typing import Any
 
 from kafka import KafkaConsumer, TopicPartition
+from kafka.protocol.producer import TxnOffsetCommitRequest
 
-from regretd.streaming.kafka import batches
+from regretd.errors import Refusal
+from regretd.streaming.kafka import batches, internals
 from regretd.streaming.kafka.brokers import Brokers
 from regretd.streaming.kafka.clients import connect, translated, tunables
 from regretd.streaming.kafka.exchange import persist
+from regretd.streaming.kafka.link import Throttling
 from regretd.streaming.kafka.producer import Producer
-from regretd.streaming.kafka.transactor import Transactor
+from regretd.streaming.kafka.transactor import CLAIM_VERSION, Transactor
 from regretd.streaming.log import Write
 from regretd.streaming.settings import Connection, Topics
 from regretd.streaming.stream import Place, Stream
@@ -35,15 +38,21 @@ class Writer:
         timeout_ms: int,
         transactional_id: str | None = None,
         batch_bytes: int = BATCH_BYTES,
+        throttling: Throttling | None = None,
     ) -> None:
         self._names = {stream: topics.of(stream) for stream in Stream}
         self._timeout_s, self._batch_bytes = timeout_ms / 1000, batch_bytes
         self._client = connect(KafkaConsumer, connection, retry_backoff_ms=20)  # It only finds and dials brokers.
-        self._brokers = brokers = Brokers(self._client)
-        self._for_group = Brokers(self._client)  # A broker takes one link's requests in turn.
+        self._brokers = brokers = Brokers(self._client, throttling)
+        self._for_group = Brokers(self._client, throttling)  # A broker takes one link's requests in turn.
         config, wanted = tunables(connection), {stream: topics.of(stream) for stream in streams}
         self._take_id = partial(Transactor, brokers, self._for_group, config, timeout_ms, group=topics.name)
         try:
+            if transactional_id and internals.newest_version(self._client, TxnOffsetCommitRequest) < CLAIM_VERSION:
+                raise Refusal(
+                    "This cluster cannot refuse the commit of a worker that has lost its partitions, so events could "
+                    f"be decided twice. It needs version {CLAIM_VERSION} of TxnOffsetCommit, as in Kafka 2.5"
+                )
             with self._doing("Starting a producer"):
                 brokers.follow(wanted.values())
                 self.partitions = persist(brokers, lambda: {s: brokers.partition_count(t) for s, t in wanted.items()})
