@@ -26,7 +26,9 @@ DELETE_RECORDS, TXN_OFFSET_COMMIT = 21, 28
 
 class ManagedBroker(Broker):
     def __init__(self, folder):
-        super().__init__(folder, properties={"create.topic.policy.class.name": "ManagedPolicy"})
+        super().__init__(
+            folder, properties={"create.topic.policy.class.name": "ManagedPolicy", "quota.window.num": "2"}
+        )
         javac = shutil.which("javac") or conda_prefix("openjdk", DOWNLOADED_VERSION) / "lib/jvm/bin/javac"
         source, jars = Path(__file__).with_name("ManagedPolicy.java"), f"{kafka_jars(DEFAULT_VERSION)}/*"
         subprocess.run([javac, "--release", str(OLDEST_VERSION), "-cp", jars, "-d", folder, source], check=True)
@@ -122,11 +124,11 @@ def set_quota(brokers, client_id, bytes_per_second):
 
 
 def test_under_a_quota_transactions_shrink_until_they_get_through(pipeline, caplog):
-    set_quota(pipeline.brokers, pipeline.name, MIB / 2)
+    set_quota(pipeline.brokers, pipeline.name, MIB)
     pipeline.create_topic("losses", 1)
-    pipeline.send([("a", {"losses": [0.5] * 999 + [count % 7]}) for count in range(500)])
-    flags = {"client_property": (f"client_id={pipeline.name}",), "transaction_timeout_ms": 3000}
-    totals = work(pipeline, 500, commit_interval_ms=1000, **flags)
-    assert [each["round"] for each in pipeline.decisions(500)] == [*range(2, 502)]
+    pipeline.send([("a", {"losses": [0.5] * 999 + [count % 7]}) for count in range(300)])
+    flags = {"client_property": (f"client_id={pipeline.name}",), "transaction_timeout_ms": 2000}
+    totals = work(pipeline, 300, commit_interval_ms=1000, **flags)
+    assert [each["round"] for each in pipeline.decisions(300)] == [*range(2, 302)]
     assert totals.throttled_s > 0
     assert "quota has throttled" in caplog.text
