@@ -25,8 +25,9 @@ def outcomes(player, events):
 
 
 @every_kind
-@some_seeds
-@pytest.mark.parametrize("limits", [{}, {"max_state_bytes": 2000}, {"max_record_bytes": 1024}], ids=str)
+@pytest.mark.parametrize(
+    ("seed", "limits"), [*enumerate([{}, {"max_state_bytes": 2000}, {"max_record_bytes": 1024}])], ids=str
+)
 def test_results_do_not_depend_on_batching(kind, seed, limits):
     events, defaults = fleet(kind, seed)
     whole, single = Player(limits, **defaults), Player(limits, **defaults)

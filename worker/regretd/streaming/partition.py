@@ -68,9 +68,8 @@ class Partition:
         return stale
 
     def start(self, checkpoint: Checkpoint) -> None:
-        self.changed = self.is_new = (
-            self.replica.checkpoint is None
-        )  # A first checkpoint pins the topics and the start.
+        # A first checkpoint pins the topics and the start.
+        self.changed = self.is_new = self.replica.checkpoint is None
         self.replica.checkpoint, self._homes = checkpoint, checkpoint.homes
         self._reached = {stream: offset_in(checkpoint, stream) for stream in EVENT_STREAMS}
         self.replica.order_requests()

@@ -18,7 +18,7 @@ from regretd.errors import RegretdError
 from regretd.jit.structs import address_of, compiled
 from regretd.learning.rule import all_rules
 from regretd.streaming.homes import homes_of
-from regretd.streaming.kafka import batches
+from regretd.streaming.kafka import batches, framing
 from regretd.streaming.stream import Stream
 
 
@@ -52,6 +52,8 @@ def _run_an_event() -> Table:
     keys, engine, restored = fetched.records.keys, Engine(LearnerSettings(), Limits()), Table()
     engine.decoder = Decoder(engine.limits, patience=0)
     homes_of(keys, 1)
+    framing.first_record(keys.data)  # Only a huge batch needs these two.
+    framing.whole_records(keys.data)
     for results in engine.process(keys, fetched.records.values):
         if results.rejections:
             raise RegretdError(f"regretd cannot run on this installation: {results.rejections[0][1].message}")
