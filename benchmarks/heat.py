@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 import psutil
-from confluent_kafka import ConsumerGroupState
+from confluent_kafka import ConsumerGroupState, KafkaException
 
 from benchmarks.entrants import Command, Entrant, Regretd
 from benchmarks.track import PARTITIONS, TIMEOUT_S, Track, partitions_of
@@ -69,10 +69,11 @@ class Heat:
     def await_assignment(self) -> None:
         """Return when the broker has given every worker its partitions."""
         while True:
-            group = self._track.admin.describe_consumer_groups([self._name])[self._name].result()
-            busy = [member for member in group.members if member.assignment.topic_partitions]
-            if group.state == ConsumerGroupState.STABLE and len(busy) == len(self._workers):
-                return
+            with suppress(KafkaException):  # A new broker has no coordinator yet.
+                group = self._track.admin.describe_consumer_groups([self._name])[self._name].result()
+                busy = [member for member in group.members if member.assignment.topic_partitions]
+                if group.state == ConsumerGroupState.STABLE and len(busy) == len(self._workers):
+                    return
             self.check(self.started_at)
             time.sleep(POLL_S)
 
