@@ -1,4 +1,4 @@
-"""A worker's memory: `python -m benchmarks.soak steady` over a long run, or `backlog` while it catches up."""
+"""A worker's memory, by `python -m benchmarks.soak`: over a long run, while it catches up, and under a cap."""
 
 import time
 from collections.abc import Iterator
@@ -80,6 +80,42 @@ def backlog(events: int) -> None:
             if (done := answered(worker)) * 10 // events > tenths:
                 tenths = done * 10 // events
                 print(f"{done:,} events: peak so far {peak / MIB:.0f} MiB", flush=True)
+
+
+GROWTH = {
+    "learners": lambda n: (f"key-{n}", {"losses": [0.5] * 10}),
+    "requests": lambda n: (f"key-{n % 10_000}", {"ask": ["a", "b"], "id": str(n)}),
+    "wide": lambda n: (f"key-{n}", {"ask": {"experts": 10_000}, "settings": {"top": 1}}),
+}
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("cgroup", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("flags", nargs=-1)
+@click.option("--growth", type=click.Choice(GROWTH), default="learners")
+@click.option("--events", default=6_000_000)
+def capped(cgroup: Path, flags: tuple[str, ...], growth: str, events: int) -> None:
+    """Ever more state for one worker with these FLAGS, in a CGROUP that you have capped. Then it is restarted twice."""
+    with fresh_pipeline() as pipeline:
+        pipeline.send(map(GROWTH[growth], range(events)), queue_buffering_max_messages=0)
+        for _ in range(3):
+            worker, figures = pipeline.launch(*flags), {}
+            (cgroup / "cgroup.procs").write_text(str(worker.process.pid))
+            while worker.process.poll() is None and not _caught_up(figures := worker.metrics() or figures):
+                time.sleep(1)
+            status = worker.stop()
+            sizes = (
+                f"{name} {figures.get((f'{name}_bytes',), 0) / MIB:.0f} MiB" for name in ("state", "memory_needed")
+            )
+            rejected = figures.get(("rejected_events_total", "too_large"), 0)
+            print(f"status {status}; {', '.join(sizes)}, {rejected:,.0f} too_large; {worker.log.splitlines()[-1]}")
+            if status < 0:
+                raise click.ClickException("The worker was killed")
+
+
+def _caught_up(figures: dict[tuple[str, ...], float]) -> bool:
+    lags = [lag for (name, *_), lag in figures.items() if name == "lag_records"]
+    return len(lags) == 6 and not any(lags)
 
 
 if __name__ == "__main__":

@@ -71,6 +71,50 @@ tests:
     alert_rule_test:
       - {alertname: RegretdWorkerDown, eval_time: 6m, exp_alerts: []}
 
+  - name: one worker keeps restarting, and another restarts once
+    interval: 1m
+    input_series:
+      - series: process_start_time_seconds{job="regretd", instance="a"}
+        values: 0 _ _ _ _ 300 _ _ _ _ 600 _ _ _ _ 900
+      - series: process_start_time_seconds{job="regretd", instance="b"}
+        values: 0x5 360x10
+    alert_rule_test:
+      - {alertname: RegretdWorkerRestarting, eval_time: 12m, exp_alerts: []}
+      - alertname: RegretdWorkerRestarting
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: regretd, instance: a}
+            exp_annotations:
+              summary: Worker a keeps restarting.
+              runbook: docs/alerts.md#regretdworkerrestarting
+
+  - name: state grows
+    interval: 1m
+    input_series:
+      - series: regretd_memory_needed_bytes{job="regretd", instance="a"}
+        values: 500x4 800x5
+      - series: regretd_memory_limit_bytes{job="regretd", instance="a"}
+        values: 1000x10
+      - series: regretd_state_fill_ratio{job="regretd", instance="a"}
+        values: 0.5x4 0.75x5
+    alert_rule_test:
+      - {alertname: RegretdMemoryLow, eval_time: 4m, exp_alerts: []}
+      - {alertname: RegretdPartitionFilling, eval_time: 4m, exp_alerts: []}
+      - alertname: RegretdMemoryLow
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: regretd, instance: a}
+            exp_annotations:
+              summary: Worker a needs 80% of the memory that it can have.
+              runbook: docs/alerts.md#regretdmemorylow
+      - alertname: RegretdPartitionFilling
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: regretd, instance: a}
+            exp_annotations:
+              summary: A partition of worker a is 75% full.
+              runbook: docs/alerts.md#regretdpartitionfilling
+
   - name: progress stops
     interval: 1m
     input_series:

@@ -20,6 +20,33 @@ groups:
           summary: Worker {{ $labels.instance }} does not answer.
           runbook: docs/alerts.md#regretdworkerdown
 
+      # A worker that keeps dying may answer often enough, and seem to progress often enough, to fire nothing else.
+      - alert: RegretdWorkerRestarting
+        expr: changes(process_start_time_seconds{job=~"regretd.*"}[30m]) > 2
+        labels:
+          severity: critical
+        annotations:
+          summary: Worker {{ $labels.instance }} keeps restarting.
+          runbook: docs/alerts.md#regretdworkerrestarting
+
+      - alert: RegretdMemoryLow
+        expr: regretd_memory_needed_bytes / regretd_memory_limit_bytes > 0.7
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Worker {{ $labels.instance }} needs {{ $value | humanizePercentage }} of the memory that it can have.
+          runbook: docs/alerts.md#regretdmemorylow
+
+      - alert: RegretdPartitionFilling
+        expr: regretd_state_fill_ratio > 0.7
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: A partition of worker {{ $labels.instance }} is {{ $value | humanizePercentage }} full.
+          runbook: docs/alerts.md#regretdpartitionfilling
+
       - alert: RegretdWorkerStalled
         expr: time() - regretd_last_progress_timestamp_seconds > 60
         for: 2m

@@ -134,6 +134,43 @@ def test_a_decision_that_would_not_fit_is_rejected_and_its_neighbours_are_not():
     assert outcomes[2]["round"] == 3
 
 
+WAITING = {
+    "router": ({"ask": ["a", "b"]}, {"loss": 1}),
+    "blender": ({"forecasts": [1, 2]}, {"outcome": 1}),
+    "matrix": ({"ask": {"dimension": 2}}, {"vector": [1, 0]}),
+}
+
+
+def filled(*first):
+    player = Player({"max_state_bytes": 20_000})
+    player.last(*first)
+    assert player.outcomes([LIST | {"key": str(n)} for n in range(500)], None)[-1]["reason"] == "too_large"
+    return player
+
+
+@pytest.mark.parametrize(("ask", "feedback"), WAITING.values(), ids=WAITING)
+def test_requests_in_a_full_partition_are_answered_as_in_any_other(ask, feedback):
+    first = ask | {"id": "first"}, feedback | {"id": "first"}
+    full, roomy = filled(*first), Player()
+    roomy.last(*first)
+    for batch in range(5):
+        events = [event | {"id": f"{batch}-{n}"} for event in (ask, feedback) for n in range(10)]
+        assert full.last(*events) == roomy.last(*events)
+        assert full.outcomes([LIST], b"newcomer")[0]["reason"] == "too_large"
+
+
+@pytest.mark.parametrize(("ask", "feedback"), WAITING.values(), ids=WAITING)
+def test_unanswered_requests_in_a_full_partition_make_way_for_new_ones(ask, feedback):
+    player = filled(ask)
+    player.last(*[ask | {"id": f"{n:04}"} for n in range(1000)])
+    assert 25_000 <= player.table.committed.size_bytes < 25_600
+    waiting = [name for name, _ in player.table.members(b"k")]
+    assert waiting == [b"%04d" % n for n in range(1000 - len(waiting), 1000)]
+    player.last({"ask": True, "id": "r"}, key=b"0")  # A learner with none waiting may still keep one.
+    assert player.table.count_members(b"0") == 1
+    assert player.last(feedback | {"id": "0999"})["round"] == 2
+
+
 def test_a_full_partition_takes_no_more_but_its_learners_go_on():
     player = Player({"max_state_bytes": 200})
     keys = [{"key": key} for key in "abca"]

@@ -17,7 +17,7 @@ from tests.deploy.traffic import AWKWARD_EXPERT, AWKWARD_KEY, AWKWARD_ROUTER, ou
 from tests.support.pipeline import Pipeline, eventually
 from tests.support.prometheus import Prometheus
 
-THRESHOLD = r" [<>] \d+"
+THRESHOLD = r" [<>] [\d.]+"
 ROUTED = [
     report(AWKWARD_EXPERT, 0, [AWKWARD_EXPERT, "b"]) | {"settings": {"missing_loss": 2}},
     report("b", 0.5, "b"),

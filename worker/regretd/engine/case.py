@@ -126,8 +126,6 @@ class Case:
                 return self.oversize(int(round.fault))
             case "unknown_id":
                 return self.unknown_id()
-            case "full":
-                return self.full()
 
             case "question":
                 return shown(self.given)

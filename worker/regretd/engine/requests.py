@@ -94,10 +94,12 @@ def context_in(notes: Floats) -> Octets:
 @helper
 def make_room(work: Work, plan: Plan, earlier: int) -> None:
     """For a request under the event's id, in place of any earlier one."""
-    if work.table.kept_bytes >= work.max_state_bytes:
-        raise Unfit("too_large", "{full}")
+    most = plan.max_pending + 0
+    # Requests have a quarter more room than learners, or new learners would take what each feedback frees.
+    if work.table.kept_bytes >= work.max_state_bytes + work.max_state_bytes // 4:
+        most = min(most, max(work.table.slots[work.slot].members, 1))
     spend(work, earlier)
-    evict(work, plan, plan.max_pending - 1)
+    evict(work, plan, most - 1)
 
 
 @helper

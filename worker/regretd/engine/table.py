@@ -96,6 +96,11 @@ class Table:
         return self.entries.heap_used - self._committed_heap + self.entries.copied
 
     @property
+    def occupied_bytes(self) -> int:
+        """Of memory, with what a compaction would free."""
+        return self.entries.heap_used + self.entries.slots_used * _SLOT_BYTES
+
+    @property
     def _slots(self) -> NDArray[Any]:
         return self.entries.slots[: self.entries.slots_used]
 
@@ -145,7 +150,7 @@ class Table:
                 self._new_journal(held.kept, held.copied)
             held.noted = held.kept = held.copied = 0
             needed = held.size_bytes + len(self) * (_SLOT_BYTES + 16)
-            if held.heap_used + held.slots_used * _SLOT_BYTES > needed * 3 // 2 + _WASTE_ALLOWED:
+            if self.occupied_bytes > needed * 3 // 2 + _WASTE_ALLOWED:
                 self._compact()
             self._committed_heap = held.heap_used
 

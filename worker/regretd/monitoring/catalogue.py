@@ -20,7 +20,9 @@ METRICS = {
     "lag_records": Metric("gauge", ("partition",), "Offsets of input and rerouted events not yet dealt with."),
     "decision_latency_seconds": Metric("histogram", (), "From an event's timestamp to the commit of its decision."),
     "pending_decisions": Metric("gauge", (), "Remembered decisions that await their feedback."),
-    "evicted_decisions_total": Metric("counter", (), "Remembered decisions dropped for max_pending."),
+    "evicted_decisions_total": Metric(
+        "counter", (), "Remembered decisions dropped for max_pending, or for lack of room."
+    ),
     "learners": Metric("gauge", ("kind",), "Learners. One that has only been asked is undecided."),
     "learners_over_bound": Metric("gauge", (), "Learners whose regret is above their bound, which means a fault."),
     "regret_to_bound_ratio": Metric("untyped", ("le",), "Learners with a bound whose regret / bound is at most le."),
@@ -43,6 +45,9 @@ METRICS = {
     "partitions": Metric("gauge", ("state",), "This worker's partitions, restoring or running."),
     "restore_remaining_records": Metric("gauge", (), "Offsets of the state topic still to be read."),
     "state_bytes": Metric("gauge", (), "Bytes of committed state."),
+    "state_fill_ratio": Metric("gauge", (), "The state of the worker's fullest partition, over its limit."),
+    "memory_needed_bytes": Metric("gauge", (), "Memory held, with room for a batch and a copy of a partition."),
+    "memory_limit_bytes": Metric("gauge", (), "The most that the worker can have. If it needs more, it stops."),
     "last_progress_timestamp_seconds": Metric(
         "gauge", (), "When the worker last committed, restored some records, or found that it had nothing to do."
     ),

@@ -62,6 +62,10 @@ class WorkerCollector(Collector):
         yield "restore_remaining_records", (), sum(partition.records_to_restore for partition in partitions)
         yield "last_progress_timestamp_seconds", (), worker.progressed_at_s
         yield "state_bytes", (), sum(table.committed.size_bytes for table in tables)
+        yield "state_fill_ratio", (), worker.fill_ratio
+        if memory := worker.memory.latest:
+            yield "memory_needed_bytes", (), memory.needed_bytes
+            yield "memory_limit_bytes", (), memory.limit_bytes
         yield "pending_decisions", (), sum(table.committed.pending for table in tables)
         for number, lag in worker.lag.items():
             yield "lag_records", (str(number),), lag

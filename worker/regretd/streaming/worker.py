@@ -10,6 +10,7 @@ from regretd.errors import Interrupted
 from regretd.streaming.failures import Failures
 from regretd.streaming.findings import examine, refusal, trespass
 from regretd.streaming.log import Assigned, Log, Survey
+from regretd.streaming.memory import MemoryWatch
 from regretd.streaming.pace import Pace
 from regretd.streaming.partition import Partition
 from regretd.streaming.settings import WorkerSettings
@@ -40,6 +41,7 @@ class Worker:
         self.lag: dict[int, int] = {}
         self.totals, self._failures = Totals(), Failures()
         self._pace = Pace(settings.transaction_timeout_ms / 1000)
+        self.memory = MemoryWatch()
         self.stepped_at_s = self.progressed_at_s = clock()
         self._assigned: Assigned | None = None
         self._surveys: dict[int, Survey] | None = None  # None until the partitions have begun to restore
@@ -49,10 +51,17 @@ class Worker:
     def ready(self) -> bool:
         return self._surveys is not None and all(partition.running for partition in self.partitions.values())
 
+    @property
+    def fill_ratio(self) -> float:
+        """Of its fullest partition."""
+        sizes = (partition.replica.table.committed.size_bytes for partition in self.partitions.values())
+        return max(sizes, default=0) / self._limits.max_state_bytes
+
     def run(self, stop: threading.Event) -> None:
         while not stop.is_set():
             if not self.step():
                 stop.wait(_IDLE_WAIT_S)
+            self.memory.check([partition.replica.table for partition in self.partitions.values()], self.stepped_at_s)
 
     def step(self) -> bool:
         """At most one transaction. Returns whether Kafka played along."""
