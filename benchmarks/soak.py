@@ -99,10 +99,12 @@ def capped(cgroup: Path, flags: tuple[str, ...], growth: str, events: int) -> No
     with fresh_pipeline() as pipeline:
         pipeline.send(map(GROWTH[growth], range(events)), queue_buffering_max_messages=0)
         for _ in range(3):
-            worker, figures = pipeline.launch(*flags), {}
+            worker, figures, idle_s = pipeline.launch(*flags), {}, 0
             (cgroup / "cgroup.procs").write_text(str(worker.process.pid))
-            while worker.process.poll() is None and not _caught_up(figures := worker.metrics() or figures):
+            while worker.process.poll() is None and idle_s < 5:
                 time.sleep(1)
+                figures = worker.metrics() or figures
+                idle_s = idle_s + 1 if _caught_up(figures) else 0
             status = worker.stop()
             sizes = (
                 f"{name} {figures.get((f'{name}_bytes',), 0) / MIB:.0f} MiB" for name in ("state", "memory_needed")

@@ -22,8 +22,8 @@ configMapGenerator:
     literals:
       - REGRETD_BROKERS=kafka:9093
       - REGRETD_LOG_FORMAT=json
-      # 128 MiB, so that one pod of 2 GiB can hold all six partitions when they are full.
-      - REGRETD_MAX_STATE_BYTES=134217728
+      # 64 MiB, so that one pod of 2 GiB can hold all six partitions when they are full.
+      - REGRETD_MAX_STATE_BYTES=67108864
       - REGRETD_SECURITY_PROTOCOL=SASL_SSL
       - REGRETD_SASL_MECHANISM=SCRAM-SHA-512
       - REGRETD_SASL_USERNAME=regretd

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -132,6 +133,20 @@ def test_a_decision_that_would_not_fit_is_rejected_and_its_neighbours_are_not():
     outcomes = player.outcomes([small, wide, small, wide | {"settings": {"top": 3}}], None)
     assert [outcome.get("reason") for outcome in outcomes] == [None, "too_large", None, None]
     assert outcomes[2]["round"] == 3
+
+
+def test_a_rejection_leaves_no_cycle_to_hold_its_batch():
+    for before, event, *_ in CASES:
+        player = Player()
+        player.outcomes([*before, event])
+        gc.collect(1)
+        gc.disable()
+        try:
+            for _ in range(2):  # The engine holds its latest batch.
+                player.outcomes([event])
+            assert gc.collect(0) == 0, event
+        finally:
+            gc.enable()
 
 
 WAITING = {

@@ -14,7 +14,7 @@ from regretd.contract.events import ACTIONS, Parsed
 from regretd.contract.state import SEPARATOR
 from regretd.engine import text
 from regretd.engine.column import Column
-from regretd.engine.parsing import Parser
+from regretd.engine.parsing import Parser, blame
 from regretd.errors import BadEvent
 from regretd.jit import Floats, Integers, Item, Octets, helper, inlined, kernel
 from regretd.jit.memory import floats, item, part, put
@@ -134,7 +134,7 @@ class Events:
             try:
                 parser.parse(self.sent(index), measured=True)
             except BadEvent as fault:
-                self.reject(index, fault)
+                self.reject(index, blame(fault, None))
 
     def reserve(self, encoded_bytes: int) -> None:
         arrays = self.arrays
