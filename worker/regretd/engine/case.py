@@ -83,7 +83,7 @@ class Case:
             fact = f"{self.action} needs the id of its {request}"
             return BadEvent("malformed", f"{fact}; add it, or send {instead} too")
         fact = f"no {request} is waiting under the id {shown(self.string(e.ID))}"
-        remedy = f"send {instead} too, or raise max_pending"
+        remedy = f"if it was answered, do not resend; otherwise send {instead} too, or raise max_pending"
         return BadEvent("unknown_id", f"{fact}: it was never sent, already answered, or evicted; {remedy}")
 
     def known(self) -> str:
