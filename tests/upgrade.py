@@ -10,9 +10,19 @@ from tempfile import TemporaryDirectory
 from regretd.contract import state
 from regretd.local.broker import Broker
 from tests.support.audit import Feed, reading
+from tests.support.checker import check
 from tests.support.pipeline import Pipeline
 
 KEYS, EVENTS = 600, 50_000
+REWORDED = b"or evicted; send", b"or evicted; if it was answered, do not resend; otherwise send"
+
+
+def in_todays_words(read):
+    def reworded(suffix, number):
+        for offset, key, value in read(suffix, number):
+            yield offset, key, value.replace(*REWORDED) if suffix == "rejected" else value
+
+    return reworded
 
 
 def stored(pipeline):
@@ -42,7 +52,11 @@ def upgrade(pipeline, release):
     pipeline.send((b"key-%d" % number, {"delete": True}) for number in range(KEYS))
     feed.sent += KEYS
     feed.drain(0)
-    print("As one replay gives:", dict(feed.check(rule="adahedge", normalize=True)))
+    with reading(pipeline) as read:
+        partitions = map(pipeline.partition_count, ("losses", "rerouted"))
+        counts = check(in_todays_words(read), *partitions, None, rule="adahedge", normalize=True)
+    assert counts.total() == feed.sent
+    print("As one replay gives:", dict(counts))
 
 
 if __name__ == "__main__":
