@@ -14,7 +14,7 @@ from regretd.contract.events import ACTIONS, Parsed
 from regretd.contract.state import SEPARATOR
 from regretd.engine import text
 from regretd.engine.column import Column
-from regretd.engine.parsing import Parser, blame
+from regretd.engine.parsing import Parser
 from regretd.errors import BadEvent
 from regretd.jit import Floats, Integers, Item, Octets, helper, inlined, kernel
 from regretd.jit.memory import floats, item, part, put
@@ -134,7 +134,7 @@ class Events:
             try:
                 parser.parse(self.sent(index), measured=True)
             except BadEvent as fault:
-                self.reject(index, blame(fault, None))
+                self.reject(index, fault)
 
     def reserve(self, encoded_bytes: int) -> None:
         arrays = self.arrays
@@ -142,6 +142,7 @@ class Events:
         arrays.text = np.concatenate((arrays.text[: arrays.text_used], np.empty(encoded_bytes + _SLACK, np.uint8)))
 
     def reject(self, index: int, fault: BadEvent) -> None:
+        fault.__traceback__ = fault.__context__ = fault.__cause__ = None  # Their frames would hold these events.
         self.faults[index] = fault
         self.arrays.heads["skip"][index] = True
 

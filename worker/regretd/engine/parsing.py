@@ -80,8 +80,7 @@ def key_of(on_record: bytes | None, in_event: str | None, default: bytes | None)
 def blame(error: Exception, key: bytes | None) -> BadEvent:
     """Why an event failed. Errors that are nothing to do with it are raised again, so that it is not consumed."""
     if isinstance(error, BadEvent):
-        error.__context__ = error.__cause__ = None  # Their frames would hold the whole batch, in a cycle.
-        return error.with_traceback(None)
+        return error
     if isinstance(error, MemoryError | OSError | Refusal):
         raise error
     logger.error("Failed on an event for the key %s", shown((key or b"").decode(errors="replace")), exc_info=error)
