@@ -4,25 +4,27 @@ import os
 import subprocess
 import sys
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from regretd.contract import state
 from regretd.local.broker import Broker
 from tests.support.audit import Feed, reading
-from tests.support.checker import check
 from tests.support.pipeline import Pipeline
 
 KEYS, EVENTS = 600, 50_000
 REWORDED = b"or evicted; send", b"or evicted; if it was answered, do not resend; otherwise send"
 
 
-def in_todays_words(read):
+@contextmanager
+def in_todays_words(pipeline):
     def reworded(suffix, number):
         for offset, key, value in read(suffix, number):
             yield offset, key, value.replace(*REWORDED) if suffix == "rejected" else value
 
-    return reworded
+    with reading(pipeline) as read:
+        yield reworded
 
 
 def stored(pipeline):
@@ -52,11 +54,7 @@ def upgrade(pipeline, release):
     pipeline.send((b"key-%d" % number, {"delete": True}) for number in range(KEYS))
     feed.sent += KEYS
     feed.drain(0)
-    with reading(pipeline) as read:
-        partitions = map(pipeline.partition_count, ("losses", "rerouted"))
-        counts = check(in_todays_words(read), *partitions, None, rule="adahedge", normalize=True)
-    assert counts.total() == feed.sent
-    print("As one replay gives:", dict(counts))
+    print("As one replay gives:", dict(feed.check(reader=in_todays_words, rule="adahedge", normalize=True)))
 
 
 if __name__ == "__main__":

@@ -37,9 +37,9 @@ def reading(pipeline):
         yield read
 
 
-def audit(pipeline, witnesses=None, **defaults):
+def audit(pipeline, witnesses=None, reader=reading, **defaults):
     """Run the checker on all that is committed."""
-    with reading(pipeline) as read:
+    with reader(pipeline) as read:
         return check(read, *map(pipeline.partition_count, ("losses", "rerouted")), witnesses, **defaults)
 
 
